@@ -1,0 +1,152 @@
+"""The one table that every part takes: a row per crop."""
+
+from __future__ import annotations
+
+import copy
+import os
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from keras_vreid.errors import InputError
+
+Labels = NDArray[np.object_]
+Clock = Literal["seconds", "local", "utc"]
+
+TEXT_COLUMNS = ("path", "vehicle", "camera", "track", "split", "mask")
+COLUMNS = (*TEXT_COLUMNS, "time")
+SPLITS = ("train", "val", "query", "gallery")
+EPOCH = datetime(1970, 1, 1)
+
+
+def as_labels(values: Iterable[Any]) -> Labels:
+    """Returns the values as text, with "" for a missing one (None or NaN)."""
+    return np.array(["" if v is None or v != v else str(v) for v in values], dtype=object)
+
+
+def label_codes(labels: Iterable[Any]) -> NDArray[np.int64]:
+    """Numbers the labels from 0 in order of appearance. An unknown label gets -1."""
+    codes = {"": -1}
+    return np.array(
+        [codes.setdefault(label, len(codes) - 1) for label in as_labels(labels)], dtype=np.int64
+    )
+
+
+class Sightings:
+    """A row per crop, with `path` and, where known, labels and a time.
+
+    A column that the data lacks is None. Within a column, "" (or NaN for `time`) is unknown.
+
+    Attributes:
+        path: Image paths as the source spells them: absolute, or relative to `root`.
+        vehicle, camera, track, split, mask: Text columns.
+        time: Seconds. With a `clock` of "local" or "utc", they count from 1970-01-01.
+        root: The folder that relative paths start from.
+        source: The manifest or folder that was read, for messages.
+        row: Each row's number in its manifest, for messages.
+
+    Example:
+        >>> sightings = Sightings(["a.jpg", "b.jpg"], vehicle=["007", "7"])
+        >>> list(sightings[sightings.vehicle == "007"].path)
+        ['a.jpg']
+    """
+
+    def __init__(
+        self,
+        path: Iterable[str | os.PathLike[str]],
+        *,
+        vehicle: Iterable[Any] | None = None,
+        camera: Iterable[Any] | None = None,
+        track: Iterable[Any] | None = None,
+        split: Iterable[str] | None = None,
+        mask: Iterable[str | os.PathLike[str]] | None = None,
+        time: ArrayLike | None = None,
+        clock: Clock = "seconds",
+        root: str | os.PathLike[str] = ".",
+        source: str = "the data",
+        row: ArrayLike | None = None,
+    ) -> None:
+        self.path = as_labels(path)
+        self.vehicle = _known(vehicle)
+        self.camera = _known(camera)
+        self.track = _known(track)
+        self.split = _known(split)
+        self.mask = _known(mask)
+        self.time = None if time is None else np.asarray(time, dtype=np.float64)
+        self.clock = clock
+        self.root = Path(root).absolute()
+        self.source = source
+        self.row = None if row is None else np.asarray(row, dtype=np.int64)
+        for name, column in self.columns().items():
+            if len(column) != len(self):
+                raise InputError(
+                    f"`{name}` must have one value for each of the {len(self)} paths. "
+                    f"Received {len(column)}."
+                )
+
+    def __len__(self) -> int:
+        return len(self.path)
+
+    def __repr__(self) -> str:
+        return f"<Sightings: {len(self)} rows of {', '.join(self.columns())}>"
+
+    def __getitem__(self, rows: slice | ArrayLike) -> Sightings:
+        """Returns the rows picked by a slice, by indices or by a boolean mask."""
+        picked = np.atleast_1d(np.arange(len(self))[rows])  # type: ignore[index]
+        subset = copy.copy(self)
+        for name in (*COLUMNS, "row"):
+            if (column := getattr(self, name)) is not None:
+                setattr(subset, name, column[picked])
+        return subset
+
+    def columns(self) -> dict[str, NDArray[Any]]:
+        """Returns the columns that are present, ready for `pandas.DataFrame`."""
+        return {name: column for name in COLUMNS if (column := getattr(self, name)) is not None}
+
+    def file(self, index: int) -> str:
+        """Returns the path that opens a row's image."""
+        spelled = self.path[index]
+        file = os.path.join(self.root, spelled)  # noqa: PTH118 - many times faster than Path
+        if "\\" in spelled and not os.path.lexists(file):
+            return str(self.root / spelled.replace("\\", "/"))
+        return file
+
+    def place(self, index: int) -> str:
+        """Returns where a row came from, as the start of a message."""
+        return self.source if self.row is None else f"{self.source}, row {self.row[index]}"
+
+    def describe(self, index: int) -> dict[str, str | float]:
+        """Returns a row's path and its known labels and time, as JSON can hold them."""
+        known: dict[str, str | float] = {
+            name: column[index]
+            for name in ("path", "vehicle", "camera", "track")
+            if (column := getattr(self, name)) is not None and column[index]
+        }
+        if self.time is not None and not np.isnan(seconds := float(self.time[index])):
+            if self.clock == "seconds":
+                known["time"] = seconds
+            else:
+                zone = "Z" if self.clock == "utc" else ""
+                known["time"] = (EPOCH + timedelta(seconds=seconds)).isoformat() + zone
+        return known
+
+    def require_vehicles(self, purpose: str) -> Labels:
+        """Returns the `vehicle` column, or explains how to give one."""
+        if self.vehicle is None:
+            raise InputError(
+                f"{self.source} has no vehicle labels, which {purpose} needs. Use a manifest with "
+                "a `vehicle` column, a folder per vehicle, or names like 0002_c002_00030600_0.jpg."
+            )
+        return self.vehicle
+
+
+def _known(values: Iterable[Any] | None) -> Labels | None:
+    """Returns a text column, or None where it has no value at all."""
+    if values is None:
+        return None
+    labels = as_labels(values)
+    return labels if any(labels) else None
