@@ -1,0 +1,131 @@
+"""The road graph, and who passes which camera when. Nothing here draws."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from numbers import Integral, Real
+
+import numpy as np
+
+from keras_vreid.data.sightings import EPOCH
+from keras_vreid.errors import InputError
+from keras_vreid.simulation.cameras import Camera, plan_cameras
+from keras_vreid.simulation.fleet import Vehicle, plan_fleet
+
+START = (datetime(2026, 1, 5, 8) - EPOCH).total_seconds()
+MAX_VEHICLES, MAX_CAMERAS, MAX_STOPS = 100_000, 200, 6
+
+
+@dataclass(frozen=True, slots=True)
+class Road:
+    """A two-way road between two cameras, `length` metres long."""
+
+    ends: tuple[str, str]
+    length: float
+
+
+@dataclass(frozen=True, slots=True)
+class Passage:
+    """A vehicle passing a camera, at a local time in seconds since 1970-01-01."""
+
+    vehicle: str
+    camera: str
+    time: float
+
+
+@dataclass(frozen=True, repr=False)
+class Traffic:
+    """A site and everything that happens on it. `passages` are in time order."""
+
+    cameras: tuple[Camera, ...]
+    roads: tuple[Road, ...]
+    vehicles: tuple[Vehicle, ...]
+    passages: tuple[Passage, ...]
+
+    def routes(self) -> dict[str, list[Passage]]:
+        """Returns each vehicle's passages in time order, by the vehicle's name."""
+        routes: dict[str, list[Passage]] = {vehicle.name: [] for vehicle in self.vehicles}
+        for passage in self.passages:
+            routes[passage.vehicle].append(passage)
+        return routes
+
+
+def require_range(name: str, value: float, low: int, high: int, *, whole: bool = False) -> None:
+    """Refuses an argument that is not a number from `low` to `high`."""
+    is_number = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
+    if not (is_number and low <= value <= high):
+        kind = "a whole number" if whole else "a number"
+        raise InputError(f"`{name}` must be {kind} from {low:,} to {high:,}. Received {value!r}.")
+
+
+def plan_traffic(
+    *,
+    vehicles: int = 60,
+    cameras: int = 4,
+    seed: int = 0,
+    look_alikes: float = 0.2,
+    seen_once: float = 0.0,
+    viewpoint_spread: float = 35.0,
+    minutes: float = 30.0,
+) -> Traffic:
+    """Returns the traffic that `simulate` draws for the same arguments, without drawing it.
+
+    Example:
+        >>> traffic = plan_traffic(vehicles=100)
+        >>> min(len(route) for route in traffic.routes().values())
+        2
+    """
+    require_range("vehicles", vehicles, 1, MAX_VEHICLES, whole=True)
+    require_range("cameras", cameras, 2, MAX_CAMERAS, whole=True)
+    require_range("seed", seed, 0, 2**64 - 1, whole=True)
+    require_range("look_alikes", look_alikes, 0, 1)
+    require_range("seen_once", seen_once, 0, 1)
+    require_range("viewpoint_spread", viewpoint_spread, 0, 180)
+    require_range("minutes", minutes, 1, 525_600)
+    # Separate streams keep the site the same when only the fleet changes, and the reverse.
+    site_rng, fleet_rng, trip_rng = np.random.default_rng(seed).spawn(3)
+    site = plan_cameras(int(cameras), viewpoint_spread, site_rng)
+    roads = _plan_roads(site, site_rng)
+    fleet = plan_fleet(int(vehicles), look_alikes, fleet_rng)
+    exits: dict[str, dict[str, float]] = {camera.name: {} for camera in site}
+    for road in roads:
+        one, other = road.ends
+        exits[one][other] = exits[other][one] = road.length
+    passes_once = trip_rng.permutation(vehicles) < round(vehicles * seen_once)
+    passages = []
+    for vehicle, once in zip(fleet, passes_once, strict=True):
+        stops = 1 if once else 2 + int(trip_rng.binomial(MAX_STOPS - 2, 0.35))
+        start = START + trip_rng.uniform(0, 60 * float(minutes))
+        passages += _drive(vehicle, exits, stops, start, trip_rng)
+    return Traffic(site, roads, fleet, tuple(sorted(passages, key=lambda passage: passage.time)))
+
+
+def _plan_roads(cameras: tuple[Camera, ...], rng: np.random.Generator) -> tuple[Road, ...]:
+    """Joins each camera to the nearest one before it, and often to the next nearest for loops."""
+    positions = np.array([camera.position for camera in cameras])
+    # From west to east, so that the earlier cameras include a close neighbour.
+    order = np.argsort(positions[:, 0])
+    roads = []
+    for count, new in enumerate(order[1:], start=1):
+        gaps = np.linalg.norm(positions[order[:count]] - positions[new], axis=1)
+        for near in np.argsort(gaps)[: 1 + (rng.random() < 0.6)]:
+            length = round(200 + gaps[near] * rng.uniform(1.05, 1.35))
+            roads.append(Road((cameras[order[near]].name, cameras[new].name), float(length)))
+    return tuple(roads)
+
+
+def _drive(
+    vehicle: Vehicle,
+    exits: dict[str, dict[str, float]],
+    stops: int,
+    time: float,
+    rng: np.random.Generator,
+) -> list[Passage]:
+    """Walks the graph for up to `stops` cameras, never returning to one."""
+    camera = list(exits)[rng.integers(len(exits))]
+    route = {camera: time}
+    while len(route) < stops and (ahead := [name for name in exits[camera] if name not in route]):
+        previous, camera = camera, ahead[rng.integers(len(ahead))]
+        # Lights and queues only ever add time, and now and then a lot of it.
+        time += exits[previous][camera] / vehicle.speed * (1 + rng.lognormal(-2.0, 0.9))
+        route[camera] = time
+    return [Passage(vehicle.name, name, round(seconds, 3)) for name, seconds in route.items()]
