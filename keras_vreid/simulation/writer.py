@@ -1,0 +1,179 @@
+"""Renders planned traffic into a folder of crops, masks and a manifest."""
+
+import csv
+import os
+from collections import Counter
+from collections.abc import Callable
+from datetime import timedelta
+from itertools import groupby
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from keras_vreid.atomic import atomic_folder
+from keras_vreid.data.sightings import EPOCH, Sightings
+from keras_vreid.errors import InputError
+from keras_vreid.simulation.bodies import build_model
+from keras_vreid.simulation.cameras import LANE_WIDTH, paint_road
+from keras_vreid.simulation.render import Pose, photograph
+from keras_vreid.simulation.traffic import (
+    MAX_CAMERAS,
+    MAX_STOPS,
+    MAX_VEHICLES,
+    Traffic,
+    plan_traffic,
+    require_range,
+)
+
+_MAX_CROPS = 1_000_000
+_TRACK_SECONDS = 0.4
+
+
+class _Shot(NamedTuple):
+    """One crop to take. The fields are ordered so that shots sort by time."""
+
+    milliseconds: int
+    camera: str
+    track: str
+    frame: int
+    vehicle: str
+    pose: Pose
+
+    @property
+    def image(self) -> str:
+        return f"images/{self.track}_{self.frame:02d}.jpg"
+
+    @property
+    def mask(self) -> str:
+        return f"masks/{self.track}_{self.frame:02d}.png"
+
+
+def simulate(
+    out: str | Path,
+    *,
+    vehicles: int = 60,
+    cameras: int = 4,
+    seed: int = 0,
+    frames: int = 1,
+    look_alikes: float = 0.2,
+    seen_once: float = 0.0,
+    viewpoint_spread: float = 35.0,
+    minutes: float = 30.0,
+    progress: Callable[[int, int], None] | None = None,
+) -> Sightings:
+    """Writes `images/`, `masks/` and `sightings.csv` for simulated traffic, and returns the rows.
+
+    Args:
+        out: A folder that is absent or empty.
+        vehicles: How many vehicles drive through, up to 100,000.
+        cameras: How many cameras watch, from 2 to 200.
+        seed: Decides the site and the vehicles. The same arguments give the same files.
+        frames: Crops in each track, up to 50. A run writes at most a million crops.
+        look_alikes: The share of vehicles that differ from another only in small marks.
+        seen_once: The share of vehicles that pass one camera only.
+        viewpoint_spread: How many degrees a camera may be from a rear three-quarter view.
+            180 gives every side.
+        minutes: The period within which the vehicles set out.
+        progress: Called after each crop with how many are done, and the total.
+
+    Example:
+        >>> sightings = simulate("site", vehicles=20)  # doctest: +SKIP
+    """
+    if not isinstance(out, str | os.PathLike):
+        raise InputError(f"`out` must be a folder's path. Received {out!r}.")
+    if progress is not None and not callable(progress):
+        raise InputError(f"`progress` must be a function of (done, total). Received {progress!r}.")
+    require_range("frames", frames, 1, 50, whole=True)
+    require_range("vehicles", vehicles, 1, MAX_VEHICLES, whole=True)
+    require_range("cameras", cameras, 2, MAX_CAMERAS, whole=True)
+    # Judged by the longest possible routes, so that the refusal need not wait for the plan.
+    if (crops := int(vehicles) * min(int(cameras), MAX_STOPS) * int(frames)) > _MAX_CROPS:
+        raise InputError(
+            f"`vehicles` and `frames` must give at most {_MAX_CROPS:,} crops. Received "
+            f"{vehicles:,} vehicles and {frames} frames, which could give {crops:,}."
+        )
+    traffic = plan_traffic(
+        vehicles=vehicles,
+        cameras=cameras,
+        seed=seed,
+        look_alikes=look_alikes,
+        seen_once=seen_once,
+        viewpoint_spread=viewpoint_spread,
+        minutes=minutes,
+    )
+    rng = np.random.default_rng(seed)
+    root = Path(out).resolve()
+    with atomic_folder(out) as folder:
+        shots = _plan_shots(traffic, frames, rng)
+        _write_crops(folder, traffic, shots, rng, progress)
+        _write_manifest(folder / "sightings.csv", shots)
+    return Sightings(
+        [shot.image for shot in shots],
+        vehicle=[shot.vehicle for shot in shots],
+        camera=[shot.camera for shot in shots],
+        track=[shot.track for shot in shots],
+        mask=[shot.mask for shot in shots],
+        time=[shot.milliseconds / 1000 for shot in shots],
+        clock="local",
+        root=root,
+        source=str(Path(out) / "sightings.csv"),
+    )
+
+
+def _plan_shots(traffic: Traffic, frames: int, rng: np.random.Generator) -> list[_Shot]:
+    """Returns every crop in time order. A track starts at the time of its passage."""
+    lanes = {camera.name: camera.lanes for camera in traffic.cameras}
+    speeds = {vehicle.name: vehicle.speed for vehicle in traffic.vehicles}
+    passed: Counter[str] = Counter()
+    shots = []
+    for passage in traffic.passages:
+        camera, vehicle = passage.camera, passage.vehicle
+        passed[camera] += 1
+        track = f"{camera}_t{passed[camera]:05d}"
+        lane = rng.integers(lanes[camera]) - (lanes[camera] - 1) / 2
+        along, drift, heading = rng.uniform((-3.5, -0.5, -3), (0.5, 0.5, 3))
+        for frame in range(frames):
+            elapsed = _TRACK_SECONDS * frame / frames
+            pose = Pose(along + speeds[vehicle] * elapsed, lane * LANE_WIDTH + drift, heading)
+            milliseconds = round(1000 * (passage.time + elapsed))
+            shots.append(_Shot(milliseconds, camera, track, frame, vehicle, pose))
+    return sorted(shots)
+
+
+def _write_crops(
+    folder: Path,
+    traffic: Traffic,
+    shots: list[_Shot],
+    rng: np.random.Generator,
+    progress: Callable[[int, int], None] | None,
+) -> None:
+    (folder / "images").mkdir()
+    (folder / "masks").mkdir()
+    views = {camera.name: (camera, paint_road(camera)) for camera in traffic.cameras}
+    fleet = {vehicle.name: vehicle for vehicle in traffic.vehicles}
+    done = 0
+    # Vehicle by vehicle, so that each model is built once and only one is held.
+    by_vehicle = sorted(shots, key=lambda shot: shot.vehicle)
+    for name, its_shots in groupby(by_vehicle, key=lambda shot: shot.vehicle):
+        model = build_model(fleet[name])
+        for shot in its_shots:
+            crop, mask = photograph(model, shot.pose, *views[shot.camera], rng)
+            blue_first = cv2.cvtColor(crop, cv2.COLOR_RGB2BGR)
+            jpeg = cv2.imencode(".jpg", blue_first, [cv2.IMWRITE_JPEG_QUALITY, 92])[1]
+            (folder / shot.image).write_bytes(jpeg.tobytes())
+            (folder / shot.mask).write_bytes(cv2.imencode(".png", mask)[1].tobytes())
+            done += 1
+            if progress is not None:
+                progress(done, len(shots))
+
+
+def _write_manifest(file: Path, shots: list[_Shot]) -> None:
+    with file.open("w", encoding="utf-8", newline="") as stream:
+        rows = csv.writer(stream, lineterminator="\n")
+        rows.writerow(["path", "vehicle", "camera", "time", "track", "mask"])
+        for shot in shots:
+            moment = EPOCH + timedelta(milliseconds=shot.milliseconds)
+            time = moment.isoformat(timespec="milliseconds")
+            rows.writerow([shot.image, shot.vehicle, shot.camera, time, shot.track, shot.mask])
