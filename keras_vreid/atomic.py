@@ -62,3 +62,10 @@ def atomic_folder(target: str | Path) -> Iterator[Path]:
             staging.rename(target)
     finally:
         shutil.rmtree(staging, ignore_errors=True)
+
+
+def require_suffix(file: Path, *suffixes: str) -> Path:
+    """Returns an output's path if it is of the right kind, so that a slip replaces no input."""
+    if file.suffix.lower() not in suffixes:
+        raise InputError(f"{file} must be named with {suffixes[0]} at the end.")
+    return file

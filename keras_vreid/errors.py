@@ -12,6 +12,10 @@ class ImageError(InputError):
     """An image that is missing, damaged or too large."""
 
 
+class TrainingError(RuntimeError):
+    """A run that diverged. The message gives the likely cause."""
+
+
 def suggest(name: str, choices: Iterable[str]) -> str:
     """Returns a sentence that offers the choice closest to a mistyped name, or all of them."""
     choices = list(choices)

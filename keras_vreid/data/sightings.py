@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import os
+import unicodedata
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -20,6 +21,16 @@ Clock = Literal["seconds", "local", "utc"]
 TEXT_COLUMNS = ("path", "vehicle", "camera", "track", "split", "mask")
 COLUMNS = (*TEXT_COLUMNS, "time")
 SPLITS = ("train", "val", "query", "gallery")
+SPLIT_NAMES = {name: name for name in SPLITS} | {
+    "training": "train",
+    "valid": "val",
+    "validation": "val",
+    "probe": "query",
+    "test": "gallery",
+}
+# Trackers reuse ids, so an id that returns after this long starts a new track.
+TRACK_GAP_SECONDS = 300
+_ACCENT_FORMS: tuple[Literal["NFC", "NFD"], ...] = ("NFC", "NFD")
 EPOCH = datetime(1970, 1, 1)
 
 
@@ -111,19 +122,23 @@ class Sightings:
         """Returns the path that opens a row's image."""
         spelled = self.path[index]
         file = os.path.join(self.root, spelled)  # noqa: PTH118 - many times faster than Path
-        if "\\" in spelled and not os.path.lexists(file):
-            return str(self.root / spelled.replace("\\", "/"))
+        if ("\\" in spelled or not spelled.isascii()) and not os.path.lexists(file):
+            # A manifest from another system has its separators, and its spelling of accents.
+            for form in _ACCENT_FORMS:
+                other = self.root / unicodedata.normalize(form, spelled.replace("\\", "/"))
+                if other.exists():
+                    return str(other)
         return file
 
     def place(self, index: int) -> str:
         """Returns where a row came from, as the start of a message."""
         return self.source if self.row is None else f"{self.source}, row {self.row[index]}"
 
-    def describe(self, index: int) -> dict[str, str | float]:
-        """Returns a row's path and its known labels and time, as JSON can hold them."""
+    def facts(self, index: int) -> dict[str, str | float]:
+        """Returns a row's known labels and time, as JSON can hold them."""
         known: dict[str, str | float] = {
             name: column[index]
-            for name in ("path", "vehicle", "camera", "track")
+            for name in ("vehicle", "camera", "track")
             if (column := getattr(self, name)) is not None and column[index]
         }
         if self.time is not None and not np.isnan(seconds := float(self.time[index])):
@@ -133,6 +148,20 @@ class Sightings:
                 zone = "Z" if self.clock == "utc" else ""
                 known["time"] = (EPOCH + timedelta(seconds=seconds)).isoformat() + zone
         return known
+
+    def track_codes(self) -> NDArray[np.int64]:
+        """Numbers the tracks across all cameras. A row without a track gets -1."""
+        if self.track is None:
+            return np.full(len(self), -1)
+        cameras = label_codes([""] * len(self) if self.camera is None else self.camera)
+        ids = label_codes(self.track)
+        times = np.zeros(len(self)) if self.time is None else self.time
+        order = np.lexsort((times, ids, cameras))
+        starts = (np.diff(cameras[order]) != 0) | (np.diff(ids[order]) != 0)
+        starts |= np.diff(times[order]) > TRACK_GAP_SECONDS
+        codes = np.zeros(len(self), dtype=np.int64)
+        codes[order[1:]] = np.cumsum(starts)
+        return np.where(ids < 0, -1, codes)
 
     def require_vehicles(self, purpose: str) -> Labels:
         """Returns the `vehicle` column, or explains how to give one."""

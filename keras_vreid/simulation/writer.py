@@ -3,7 +3,6 @@
 import csv
 import os
 from collections import Counter
-from collections.abc import Callable
 from datetime import timedelta
 from itertools import groupby
 from pathlib import Path
@@ -15,6 +14,7 @@ import numpy as np
 from keras_vreid.atomic import atomic_folder
 from keras_vreid.data.sightings import EPOCH, Sightings
 from keras_vreid.errors import InputError
+from keras_vreid.progress import progress_bar
 from keras_vreid.simulation.bodies import build_model
 from keras_vreid.simulation.cameras import LANE_WIDTH, paint_road
 from keras_vreid.simulation.render import Pose, photograph
@@ -61,7 +61,6 @@ def simulate(
     seen_once: float = 0.0,
     viewpoint_spread: float = 35.0,
     minutes: float = 30.0,
-    progress: Callable[[int, int], None] | None = None,
 ) -> Sightings:
     """Writes `images/`, `masks/` and `sightings.csv` for simulated traffic, and returns the rows.
 
@@ -76,15 +75,12 @@ def simulate(
         viewpoint_spread: How many degrees a camera may be from a rear three-quarter view.
             180 gives every side.
         minutes: The period within which the vehicles set out.
-        progress: Called after each crop with how many are done, and the total.
 
     Example:
         >>> sightings = simulate("site", vehicles=20)  # doctest: +SKIP
     """
     if not isinstance(out, str | os.PathLike):
         raise InputError(f"`out` must be a folder's path. Received {out!r}.")
-    if progress is not None and not callable(progress):
-        raise InputError(f"`progress` must be a function of (done, total). Received {progress!r}.")
     require_range("frames", frames, 1, 50, whole=True)
     require_range("vehicles", vehicles, 1, MAX_VEHICLES, whole=True)
     require_range("cameras", cameras, 2, MAX_CAMERAS, whole=True)
@@ -107,7 +103,7 @@ def simulate(
     root = Path(out).resolve()
     with atomic_folder(out) as folder:
         shots = _plan_shots(traffic, frames, rng)
-        _write_crops(folder, traffic, shots, rng, progress)
+        _write_crops(folder, traffic, shots, rng)
         _write_manifest(folder / "sightings.csv", shots)
     return Sightings(
         [shot.image for shot in shots],
@@ -147,13 +143,12 @@ def _write_crops(
     traffic: Traffic,
     shots: list[_Shot],
     rng: np.random.Generator,
-    progress: Callable[[int, int], None] | None,
 ) -> None:
     (folder / "images").mkdir()
     (folder / "masks").mkdir()
     views = {camera.name: (camera, paint_road(camera)) for camera in traffic.cameras}
     fleet = {vehicle.name: vehicle for vehicle in traffic.vehicles}
-    done = 0
+    bar = progress_bar(len(shots), "Drawing")
     # Vehicle by vehicle, so that each model is built once and only one is held.
     by_vehicle = sorted(shots, key=lambda shot: shot.vehicle)
     for name, its_shots in groupby(by_vehicle, key=lambda shot: shot.vehicle):
@@ -164,9 +159,8 @@ def _write_crops(
             jpeg = cv2.imencode(".jpg", blue_first, [cv2.IMWRITE_JPEG_QUALITY, 92])[1]
             (folder / shot.image).write_bytes(jpeg.tobytes())
             (folder / shot.mask).write_bytes(cv2.imencode(".png", mask)[1].tobytes())
-            done += 1
-            if progress is not None:
-                progress(done, len(shots))
+            bar.update()
+    bar.close()
 
 
 def _write_manifest(file: Path, shots: list[_Shot]) -> None:

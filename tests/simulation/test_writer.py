@@ -14,10 +14,9 @@ def contents(folder):
 
 
 def test_the_folder_the_result_and_the_plan_agree(tmp_path):
-    out, calls = tmp_path / "đường", []
-    sightings = simulate(out, vehicles=5, frames=2, progress=lambda *call: calls.append(call))
+    out = tmp_path / "đường"
+    sightings = simulate(out, vehicles=5, frames=2)
     total = len(sightings)
-    assert calls == [(done + 1, total) for done in range(total)]
     assert (sightings.root, sightings.clock) == (out.resolve(), "local")
     assert len(contents(out)) == 2 * total + 1
 
@@ -65,7 +64,6 @@ def test_the_seed_decides_every_byte(tmp_path):
         ("seen_once", float("nan")),
         ("viewpoint_spread", "wide"),
         ("minutes", 0),
-        ("progress", True),
         ("out", None),
     ],
 )
@@ -87,10 +85,11 @@ def test_a_folder_in_use_is_left_alone(tmp_path):
     assert [file.name for file in tmp_path.iterdir()] == ["notes.txt"]
 
 
-def test_an_interrupted_run_leaves_nothing(tmp_path):
-    def interrupt(done, total):
+def test_an_interrupted_run_leaves_nothing(tmp_path, monkeypatch):
+    def interrupt(*arguments):
         raise KeyboardInterrupt
 
+    monkeypatch.setattr("keras_vreid.simulation.writer._write_manifest", interrupt)
     with pytest.raises(KeyboardInterrupt):
-        simulate(tmp_path / "site", vehicles=2, progress=interrupt)
+        simulate(tmp_path / "site", vehicles=2)
     assert not any(tmp_path.iterdir())

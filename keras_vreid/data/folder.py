@@ -1,0 +1,84 @@
+"""Reads a folder of images, and the labels that its layout gives."""
+
+import logging
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from keras_vreid.data.sightings import SPLIT_NAMES, Sightings
+from keras_vreid.errors import InputError
+
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".webp", ".tif", ".tiff")
+_UNREADABLE_SUFFIXES = (".heic", ".heif", ".avif", ".gif", ".jxl")
+_VERI_NAME = re.compile(r"(\d+)_(c\d+)_(\d+)_\d+\.\w+")
+_VERI_FRAMES_A_SECOND = 25
+_CAMERA_FOLDER = re.compile(r"cam(era)?[ _-]?(\d+|[a-z])", re.IGNORECASE)
+
+logger = logging.getLogger(__name__)
+
+
+def read_folder(folder: Path) -> Sightings:
+    """Lists the images under `folder`, in name order."""
+    names = _list_files(folder)
+    paths = [name for name in names if name.lower().endswith(IMAGE_SUFFIXES)]
+    if left_out := [name for name in names if name.lower().endswith(_UNREADABLE_SUFFIXES)]:
+        logger.warning(
+            f"{folder}: left out {len(left_out)} image(s) in unsupported formats, such as "
+            f"{left_out[0]}. Save them as JPEG or PNG."
+        )
+    if not paths:
+        raise InputError(f"{folder} holds no JPEG, PNG, BMP, WebP or TIFF image.")
+    columns = _columns_from_folders(paths) | _columns_from_names(paths)
+    return Sightings(paths, root=folder, source=str(folder), **columns)
+
+
+def _list_files(folder: Path) -> list[str]:
+    def refuse(error: OSError) -> None:
+        raise InputError(f"{error.filename} cannot be listed: {error.strerror}.")
+
+    found: list[str] = []
+    visited = set()
+    for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
+        # Links are followed, so a folder can turn up twice, or inside itself.
+        if (real := os.path.realpath(parent)) in visited:
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted(n for n in folders if not n.startswith(".") and n != "__MACOSX")
+        prefix = "".join(f"{part}/" for part in Path(parent).relative_to(folder).parts)
+        found += [prefix + name for name in files if not name.startswith(".")]
+    return sorted(found)
+
+
+def _columns_from_names(paths: list[str]) -> dict[str, Any]:
+    vehicles, cameras, times = [], [], []
+    for path in paths:
+        if not (match := _VERI_NAME.fullmatch(path.rpartition("/")[2])):
+            return {}
+        vehicles.append(match[1])
+        cameras.append(match[2])
+        times.append(int(match[3]) / _VERI_FRAMES_A_SECOND)
+    return {"vehicle": vehicles, "camera": cameras, "time": times}
+
+
+def _columns_from_folders(paths: list[str]) -> dict[str, Any]:
+    """Reads each level of folders as the split, the camera or the vehicle."""
+    parents = [path.split("/")[:-1] for path in paths]
+    columns: dict[str, Any] = {}
+    unexplained = []
+    for depth in range(max(map(len, parents))):
+        level = [parts[depth] if depth < len(parts) else "" for parts in parents]
+        names = set(level) - {""}
+        if all(name.lower().removeprefix("image_") in SPLIT_NAMES for name in names):
+            columns["split"] = [
+                SPLIT_NAMES.get(name.lower().removeprefix("image_"), "") for name in level
+            ]
+        elif all(_CAMERA_FOLDER.fullmatch(name) for name in names):
+            columns["camera"] = level
+        elif len(names) > 1:
+            unexplained.append(level)
+    # With two such levels, either could be the vehicle, and a wrong guess would go unnoticed.
+    if len(unexplained) == 1:
+        columns["vehicle"] = unexplained[0]
+    return columns

@@ -1,0 +1,32 @@
+"""Chooses the reader for a path."""
+
+import os
+from pathlib import Path
+
+from keras_vreid.data.folder import IMAGE_SUFFIXES, read_folder
+from keras_vreid.data.manifest import read_manifest
+from keras_vreid.data.sightings import Sightings
+from keras_vreid.errors import InputError
+
+Data = Sightings | str | os.PathLike[str]
+
+
+def read_sightings(data: Data, *, day_first: bool | None = None) -> Sightings:
+    """Reads a manifest (CSV, TSV or Parquet), a folder of images, or one image.
+
+    No image is opened. `Sightings` pass through unchanged.
+
+    Args:
+        data: The path to read.
+        day_first: Whether 03/04/2026 is 3 April. Needed only if no date in the file settles it.
+    """
+    if isinstance(data, Sightings):
+        return data
+    path = Path(data).expanduser()
+    if path.is_dir():
+        return read_folder(path)
+    if not path.exists():
+        raise InputError(f"{path} does not exist.")
+    if path.suffix.lower() in IMAGE_SUFFIXES:
+        return Sightings([path], source=str(path))
+    return read_manifest(path, day_first=day_first)

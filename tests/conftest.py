@@ -1,0 +1,38 @@
+import os
+
+import pytest
+from hypothesis import settings
+from support import ROOT, small_model
+
+import keras_vreid as vreid
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_cache(tmp_path_factory):
+    os.environ["VREID_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def site(tmp_path_factory):
+    """A small simulated site. Tests must not change its files."""
+    folder = tmp_path_factory.mktemp("site")
+    vreid.simulate(folder, vehicles=16, cameras=3, seed=1)
+    return vreid.read_sightings(folder / "sightings.csv")
+
+
+@pytest.fixture(scope="session")
+def small_model_folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("small")
+    vreid.save_model(small_model(), folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def two_camera():
+    folder = ROOT.parent / "shared" / "data" / "two-camera"
+    if not folder.is_dir():
+        pytest.skip("needs the two-camera data in ../shared")
+    return folder
