@@ -1,0 +1,38 @@
+"""What a search returns."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+Facts = dict[str, str | float]
+
+
+@dataclass(frozen=True)
+class Match:
+    """A gallery image.
+
+    Attributes:
+        path: As the gallery spells it.
+        score: The cosine with the query.
+        file: The path that opens it.
+        facts: Its vehicle, camera, track and time, where known.
+    """
+
+    path: str
+    score: float
+    file: str = field(repr=False)
+    facts: Facts = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class SearchResult:
+    """A query's path, file and facts, as for a `Match`, and its matches, best first."""
+
+    query: str
+    matches: list[Match]
+    file: str = field(repr=False)
+    facts: Facts = field(default_factory=dict)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Returns the result as `vreid search --json` prints it."""
+        matches = [{"path": m.path, "score": m.score, **m.facts} for m in self.matches]
+        return {"query": self.query, **self.facts, "matches": matches}
