@@ -1,0 +1,33 @@
+"""Keras layers. They use only `keras.ops`, so they run on TensorFlow and on JAX."""
+
+from keras_vreid.layers.augmentation import (
+    RandomCameraResponse,
+    RandomOcclusion,
+    RandomResolution,
+    RandomViewpoint,
+    RandomWindow,
+)
+from keras_vreid.layers.directional_pooling import (
+    AntiDiagonalAveragePooling,
+    DiagonalAveragePooling,
+    HorizontalAveragePooling,
+    VerticalAveragePooling,
+)
+from keras_vreid.layers.embedding import BatchNormNeck, GeneralizedMeanPooling, SquaredDifference
+from keras_vreid.layers.spatial_normalization import SpatialNormalization
+
+__all__ = [
+    "AntiDiagonalAveragePooling",
+    "BatchNormNeck",
+    "DiagonalAveragePooling",
+    "GeneralizedMeanPooling",
+    "HorizontalAveragePooling",
+    "RandomCameraResponse",
+    "RandomOcclusion",
+    "RandomResolution",
+    "RandomViewpoint",
+    "RandomWindow",
+    "SpatialNormalization",
+    "SquaredDifference",
+    "VerticalAveragePooling",
+]

@@ -1,0 +1,19 @@
+"""What the layers share."""
+
+from typing import Any
+
+import keras
+
+Tensor = Any
+Shape = tuple[int | None, ...]
+
+serializable = keras.saving.register_keras_serializable(package="keras_vreid")
+
+
+def require_known_axes(layer: keras.layers.Layer, shape: Shape, axes: tuple[str, ...]) -> None:
+    """Checks a shape against its axes' names. Only the batch and the channels may be unknown."""
+    if len(shape) != len(axes) or None in shape[1:-1]:
+        raise ValueError(
+            f"{type(layer).__name__} expects inputs of shape ({', '.join(axes)}), with known "
+            f"{' and '.join(axes[1:-1])}. Received: input_shape={shape}"
+        )

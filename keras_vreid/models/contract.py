@@ -1,0 +1,74 @@
+"""What makes a Keras model an embedding model: RGB in 0-255 in, one flat vector out."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import keras
+
+from keras_vreid.errors import InputError
+from keras_vreid.layers.base import Tensor
+
+InputSize = int | tuple[int, int]
+
+_IMAGENET_MEAN = (0.485, 0.456, 0.406)
+_IMAGENET_STD = (0.229, 0.224, 0.225)
+
+
+def normalized_input(input_size: InputSize) -> tuple[Tensor, Tensor]:
+    """Returns a model's image input, and that input normalized with ImageNet's statistics."""
+    size = (input_size, input_size) if isinstance(input_size, int) else tuple(input_size)
+    if len(size) != 2 or min(size) < 32:
+        raise InputError(
+            "`input_size` must be a side or (height, width), of 32 or more. "
+            f"Received: input_size={input_size!r}"
+        )
+    images = keras.Input((*size, 3), name="images")
+    return images, keras.layers.Rescaling(
+        scale=[1 / (255 * std) for std in _IMAGENET_STD],
+        offset=[-mean / std for mean, std in zip(_IMAGENET_MEAN, _IMAGENET_STD, strict=True)],
+        name="normalize",
+    )(images)
+
+
+def embedding_shapes(model: Any) -> tuple[tuple[int, int], int]:
+    """Returns an embedding model's (height, width) and number of values, or refuses the model."""
+    inputs = [tuple(tensor.shape) for tensor in getattr(model, "inputs", None) or []]
+    outputs = [tuple(tensor.shape) for tensor in getattr(model, "outputs", None) or []]
+    if len(inputs) == len(outputs) == 1 and None not in inputs[0][1:] + outputs[0][1:]:
+        (_, *image), (_, *vector) = inputs[0], outputs[0]
+        if len(image) == 3 and image[2] == 3 and len(vector) == 1:
+            return (image[0], image[1]), vector[0]
+    advice = " For a Siamese model, pass `embedding_model(model)`." if len(inputs) == 2 else ""
+    raise InputError(
+        "`model` must be a functional Keras model from images of shape (batch, height, width, 3), "
+        "at a fixed size, to embeddings of shape (batch, values). "
+        f"Received {type(model).__name__} with inputs {inputs} and outputs {outputs}.{advice}"
+    )
+
+
+def with_precision(
+    model: keras.Model, policy: str, substitutes: Mapping[type, type] | None = None
+) -> keras.Model:
+    """Returns a copy of `model`, weights included, that computes under a Keras dtype policy.
+
+    `substitutes` maps layer classes to others with the same settings and weights.
+    """
+
+    def clone(layer: keras.layers.Layer) -> keras.layers.Layer:
+        kind: Any = (substitutes or {}).get(type(layer), type(layer))
+        copy = kind.from_config(layer.get_config())
+        for part in copy._flatten_layers():
+            part.dtype_policy = policy
+        copy.trainable = layer.trainable
+        return copy
+
+    copy = keras.models.clone_model(model, clone_function=clone, recursive=True)
+    copy.set_weights(model.get_weights())
+    return copy
+
+
+def in_float32(model: keras.Model) -> keras.Model:
+    """Returns `model` if it computes in float32, and otherwise a copy that does."""
+    if all(layer.compute_dtype == "float32" for layer in model._flatten_layers()):
+        return model
+    return with_precision(model, "float32")

@@ -1,0 +1,84 @@
+"""The Siamese network: one shared embedding model, with identification and verification heads."""
+
+import keras
+from keras import layers
+
+from keras_vreid.errors import InputError
+from keras_vreid.layers import SquaredDifference
+from keras_vreid.models.contract import embedding_shapes
+from keras_vreid.models.heads import PooledHead
+from keras_vreid.models.resnet import ResNet
+
+_VERIFICATION = "same"
+
+
+def Siamese(
+    num_vehicles: int, trunk: keras.Model | None = None, *, dropout: float = 0.9
+) -> keras.Model:
+    """Builds a model from two images to `[id_a, id_b, same]`, each a softmax.
+
+    `id_a` and `id_b` are (n, num_vehicles). `same` is (n, 2): different, then the same vehicle.
+
+    Args:
+        num_vehicles: How many vehicles the identification heads tell apart.
+        trunk: A model from images to a feature map, which is averaged, or to an embedding.
+            The default is ImageNet ResNet-50 at 224 x 224, which is downloaded once.
+        dropout: The rate before each head.
+
+    Example:
+        >>> model = Siamese(10, ResNet(18, stages=2, input_size=64, weights=None))
+        >>> model.output_shape
+        [(None, 10), (None, 10), (None, 2)]
+        >>> embedding_model(model).output_shape
+        (None, 128)
+    """
+    if num_vehicles < 2:
+        raise InputError(f"`num_vehicles` must be 2 or more. Received: num_vehicles={num_vehicles}")
+    shared = ResNet(50) if trunk is None else trunk
+    if len(shared.outputs[0].shape) == 4:
+        shared = PooledHead(shared, neck=False)
+    size, values = embedding_shapes(shared)
+
+    images = [keras.Input((*size, 3), name=f"image_{side}") for side in "ab"]
+    # One pass over both sides, so that batch normalization treats them alike.
+    both = shared(layers.Concatenate(axis=0, name="both_sides")(images))
+    embeddings = keras.ops.split(both, 2)
+    # One classifier serves both heads: a vehicle's class does not depend on its side.
+    identify = _classifier(num_vehicles, "identify")
+    identities = [
+        layers.Softmax(name=f"id_{side}", dtype="float32")(
+            identify(layers.Dropout(dropout, name=f"dropout_{side}")(embedding))
+        )
+        for side, embedding in zip("ab", embeddings, strict=True)
+    ]
+
+    pair = [keras.Input((values,), name=f"embedding_{side}") for side in "ab"]
+    squares = layers.Dropout(dropout, name="dropout")(SquaredDifference(name="square")(pair))
+    verdict = layers.Softmax(name="verdict", dtype="float32")(_classifier(2, "verify")(squares))
+    same = keras.Model(pair, verdict, name=_VERIFICATION)(embeddings)
+    return keras.Model(images, [*identities, same], name="Siamese")
+
+
+def is_siamese(model: keras.Model) -> bool:
+    """Says whether `Siamese` built this model."""
+    names = [layer.name for layer in getattr(model, "layers", [])]
+    return _VERIFICATION in names and "both_sides" in names
+
+
+def embedding_model(siamese: keras.Model) -> keras.Model:
+    """Returns a Siamese model's shared network, from images to embeddings, with its weights."""
+    head = verification_head(siamese)
+    return next(m for m in siamese.layers if isinstance(m, keras.Model) and m is not head)
+
+
+def verification_head(siamese: keras.Model) -> keras.Model:
+    """Returns the part from two raw embeddings to (n, 2): different, then the same vehicle."""
+    if not is_siamese(siamese):
+        raise InputError(f"Expected a model built by `Siamese`. Received {siamese!r}.")
+    return siamese.get_layer(_VERIFICATION)
+
+
+def _classifier(classes: int, name: str) -> layers.Dense:
+    # Small first weights keep an untrained head from upsetting a pretrained trunk.
+    initializer = keras.initializers.RandomNormal(stddev=0.001)
+    return layers.Dense(classes, kernel_initializer=initializer, name=name)
