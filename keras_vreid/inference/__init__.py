@@ -1,0 +1,6 @@
+"""From images to embeddings."""
+
+from keras_vreid.inference.embedder import Embedder
+from keras_vreid.inference.embeddings_file import Embeddings
+
+__all__ = ["Embedder", "Embeddings"]

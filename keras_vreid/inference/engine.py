@@ -1,0 +1,30 @@
+"""What runs a model for `Embedder`."""
+
+import os
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from keras_vreid.data.images import Size
+
+Batch = NDArray[np.float32]
+
+
+class Engine(Protocol):
+    """Turns batches of stretched images into raw embeddings. `run` is safe across threads."""
+
+    name: str
+    precision: str
+    input_size: Size
+    features: int
+    batch_size: int
+
+    def run(self, images: Batch) -> Batch: ...
+
+
+def usable_cores() -> int:
+    """Returns the cores that this process may run on."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1

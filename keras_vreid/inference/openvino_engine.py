@@ -1,0 +1,71 @@
+"""Runs a converted model on OpenVINO, with no Keras."""
+
+import logging
+import queue
+from typing import Any
+
+import numpy as np
+
+from keras_vreid.inference import hardware
+from keras_vreid.inference.conversion import Conversion
+from keras_vreid.inference.engine import Batch
+from keras_vreid.inference.probes import agrees
+from keras_vreid.startup import import_openvino
+
+_TYPES = {"float32": "f32", "bfloat16": "bf16"}
+
+logger = logging.getLogger(__name__)
+
+
+class OpenVinoEngine:
+    """Runs one image on each core. No image's embedding depends on any other."""
+
+    name = "openvino"
+    batch_size = 8
+
+    def __init__(self, conversion: Conversion, precision: str) -> None:
+        openvino = import_openvino()
+        core = openvino.Core()
+        # OpenVINO reads the weights in place, so they must outlive the model.
+        self._weights = openvino.Tensor(conversion.weights)
+        model = core.read_model(conversion.graph, self._weights)
+        # Left to itself, OpenVINO would pick a lower precision wherever the processor has one.
+        settings = {"PERFORMANCE_HINT": "THROUGHPUT", "INFERENCE_PRECISION_HINT": _TYPES[precision]}
+        self._compiled = core.compile_model(model, "CPU", settings)
+        self._idle: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._tensor = openvino.Tensor
+        self.precision = precision
+        _, height, width, _ = self._compiled.input().shape
+        self.input_size = height, width
+        self.features = self._compiled.output().shape[1]
+
+    def run(self, images: Batch) -> Batch:
+        try:
+            request = self._idle.get_nowait()
+        except queue.Empty:
+            request = self._compiled.create_infer_request()
+        embeddings = np.empty((len(images), self.features), dtype=np.float32)
+        for row in range(len(images)):
+            request.set_input_tensor(self._tensor(images[row : row + 1], shared_memory=True))
+            request.start_async()
+            request.wait()
+            embeddings[row] = request.get_output_tensor().data
+        self._idle.put(request)
+        return embeddings
+
+
+def checked_engine(conversion: Conversion, precision: str) -> OpenVinoEngine | None:
+    """Returns the fastest allowed engine that agrees with Keras on this machine, if any does."""
+    reduced = precision != "float32" and hardware.cpu_has_bfloat16()
+    for candidate in ["bfloat16", "float32"] if reduced else ["float32"]:
+        try:
+            engine = OpenVinoEngine(conversion, candidate)
+            if not agrees(engine, conversion.expected):
+                continue
+        except RuntimeError as error:
+            logger.debug(f"OpenVINO cannot run the model in {candidate}: {error}")
+            continue
+        if precision not in ("auto", candidate):
+            logger.warning(f"{precision} is missing or inexact here. Using {candidate}.")
+        return engine
+    return None

@@ -1,0 +1,41 @@
+"""Checks an engine against float32 Keras, on a few fixed images."""
+
+import cv2
+import numpy as np
+
+from keras_vreid.data.images import Size, stretch
+from keras_vreid.inference.engine import Batch, Engine
+
+_PROBES = 4
+_LOWEST_COSINE = {"float32": 0.9999, "bfloat16": 0.997}
+
+
+def probe_images(size: Size) -> Batch:
+    """Draws blocks of colour on grey, with edges and grain, as vehicles on a road have."""
+    rng = np.random.default_rng(0)
+    images = []
+    for _ in range(_PROBES):
+        image = np.full((96, 96, 3), rng.uniform(70, 150), dtype=np.float32)
+        for side in range(64, 4, -4):
+            top, left = rng.integers(8, 89 - side, 2)
+            colour = rng.uniform(0, 200) + rng.uniform(0, 55, 3)
+            image[top : top + rng.integers(side // 3, side), left : left + side] = colour
+        grainy = cv2.GaussianBlur(image, (0, 0), 0.7) + rng.normal(0, 3, image.shape)
+        images.append(stretch(np.clip(grainy, 0, 255), size))
+    return np.stack(images)
+
+
+def agrees(engine: Engine, expected: Batch) -> bool:
+    """Says whether the engine's embeddings of the probes have the right direction and length."""
+    images = probe_images(engine.input_size)
+    starts = range(0, len(images), engine.batch_size)
+    actual = np.concatenate([engine.run(images[i : i + engine.batch_size]) for i in starts])
+    if actual.shape != expected.shape:
+        return False
+    # For vectors of one length, this distance is what a given cosine allows.
+    allowed = np.sqrt(2 - 2 * _LOWEST_COSINE[engine.precision])
+    errors, lengths = (
+        np.linalg.norm(vectors.astype(np.float64), axis=1)
+        for vectors in (actual - expected, expected)
+    )
+    return bool((errors <= allowed * lengths).all())

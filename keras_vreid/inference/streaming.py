@@ -1,0 +1,114 @@
+"""Streams images through an engine, in bounded memory."""
+
+import itertools
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sized
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from keras_vreid.data.images import Pixels, as_rgb, decode_image, read_image, read_row, stretch
+from keras_vreid.data.reading import read_sightings
+from keras_vreid.data.sightings import Sightings
+from keras_vreid.errors import ImageError, InputError
+from keras_vreid.inference.engine import Batch, Engine, usable_cores
+from keras_vreid.matching.similarity import unit_vectors
+from keras_vreid.progress import progress_bar
+
+Images = Sightings | str | os.PathLike[str] | Iterable[Any]
+Reader = Callable[[], Pixels]
+Failures = dict[int, ImageError]
+
+_MAX_THREADS = 32
+
+
+def embed_images(
+    engine: Engine, images: Images, *, normalize: bool = True, failures: Failures | None = None
+) -> Batch:
+    """Returns a row for each image, in order.
+
+    Each thread decodes a batch and then runs it, so decoding overlaps the other threads'
+    inference. With `failures`, a bad image is recorded there by position, and gets no row.
+    """
+    readers, count = _readers(images)
+    output = np.empty((count or 0, engine.features), dtype=np.float32)
+    filled = 0
+    with progress_bar(count, "Embedding") as bar:
+        for embeddings, failed in _in_order(partial(_embed_batch, engine), readers, engine):
+            if failed and failures is None:
+                raise next(iter(failed.values()))
+            if failures is not None:
+                failures.update(failed)
+            if filled + len(embeddings) > len(output):
+                output.resize((2 * filled + len(embeddings), engine.features), refcheck=False)
+            rows = unit_vectors(embeddings) if normalize else embeddings
+            output[filled : filled + len(rows)] = rows
+            filled += len(rows)
+            bar.update(len(rows) + len(failed))
+    return output[:filled]
+
+
+def _in_order(work: Callable[..., Any], readers: Iterator[Reader], engine: Engine) -> Iterator[Any]:
+    # The spare threads keep every core busy while others wait for a file or the interpreter.
+    threads = min(2 * usable_cores(), _MAX_THREADS)
+    numbered = enumerate(readers)
+    pending: deque[Future[Any]] = deque()
+    pool = ThreadPoolExecutor(threads)
+    try:
+        while batch := list(itertools.islice(numbered, engine.batch_size)):
+            pending.append(pool.submit(work, batch))
+            if len(pending) > 2 * threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _embed_batch(engine: Engine, batch: list[tuple[int, Reader]]) -> tuple[Batch, Failures]:
+    images = np.empty((len(batch), *engine.input_size, 3), dtype=np.float32)
+    positions: list[int] = []
+    failed = {}
+    for position, read in batch:
+        try:
+            images[len(positions)] = stretch(read(), engine.input_size)
+            positions.append(position)
+        except ImageError as error:
+            # A fresh error has no traceback, which would keep this batch's pixels alive.
+            failed[position] = ImageError(str(error))
+    if not positions:
+        return np.empty((0, engine.features), dtype=np.float32), failed
+    embeddings = engine.run(images[: len(positions)])
+    if not (finite := np.isfinite(embeddings).all(axis=1)).all():
+        raise InputError(f"The model gives NaN or infinity for image {positions[finite.argmin()]}.")
+    return embeddings, failed
+
+
+def _readers(images: Images) -> tuple[Iterator[Reader], int | None]:
+    """Returns a function that reads each image, and their number where it is known."""
+    if isinstance(images, Sightings | str | os.PathLike):
+        sightings = read_sightings(images)
+        return (partial(read_row, sightings, i) for i in range(len(sightings))), len(sightings)
+    if isinstance(images, bytes) or not isinstance(images, Iterable) or _is_one_array(images):
+        images = [images]
+    count = len(images) if isinstance(images, Sized) else None
+    return itertools.starmap(_reader, enumerate(images)), count
+
+
+def _is_one_array(images: Any) -> bool:
+    if not isinstance(images, np.ndarray) or images.dtype.kind not in "uif":
+        return False
+    return images.ndim == 2 or (images.ndim == 3 and images.shape[2] <= 4)
+
+
+def _reader(position: int, image: Any) -> Reader:
+    if isinstance(image, str | os.PathLike):
+        return partial(read_image, image)
+    if isinstance(image, bytes):
+        return partial(decode_image, image, f"Image {position}")
+    # Copied, because a generator may fill one frame buffer again before this one is read.
+    held = image.copy() if isinstance(image, np.ndarray) else image
+    return partial(as_rgb, held, f"Image {position}")

@@ -1,0 +1,91 @@
+"""Finds a model by preset name or by path."""
+
+from __future__ import annotations
+
+import json
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from keras_vreid.errors import InputError, suggest
+from keras_vreid.startup import import_keras
+from keras_vreid.zoo.card import CARD_FILE, Card, sha256_of
+
+if TYPE_CHECKING:
+    import keras
+
+ModelName = str | os.PathLike[str]
+
+RUN_FILE = "run.json"
+RUN_MODEL_FOLDER = "model"
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+# Inside the package once installed, and beside it in a checkout.
+PRESETS = next(
+    (folder for folder in [_PACKAGE / "saved_models"] if folder.is_dir()),
+    _PACKAGE.parent / "saved_models",
+)
+
+
+def preset_aliases() -> dict[str, str]:
+    """Returns the names that may move to better weights, and the preset that each means now."""
+    return json.loads((PRESETS / "aliases.json").read_bytes())
+
+
+def list_presets() -> list[str]:
+    """Returns the names that `from_preset` takes, aliases first."""
+    cards = PRESETS.glob(f"[!.]*/{CARD_FILE}")
+    return [*preset_aliases(), *sorted(card.parent.name for card in cards)]
+
+
+def locate(model: ModelName) -> Path:
+    """Returns the model folder or .keras file that a preset's name or a path stands for."""
+    if isinstance(model, str) and model in list_presets():
+        return PRESETS / preset_aliases().get(model, model)
+    path = Path(model).expanduser()
+    if path.is_file():
+        if path.suffix.lower() == ".keras":
+            return path
+        raise InputError(f"{path} is not a .keras file. Give a preset, a run or a .keras file.")
+    for folder in (path, path / RUN_MODEL_FOLDER):
+        if (folder / CARD_FILE).is_file():
+            return folder
+    if (path / RUN_FILE).is_file():
+        raise InputError(f"{path} is an unfinished run. Repeat its training command to resume it.")
+    if path.is_dir():
+        raise InputError(f"{path} holds no model: it has no {CARD_FILE}.")
+    raise InputError(f'"{model}" is not a preset or a path. {suggest(str(model), list_presets())}')
+
+
+def read_card(model: ModelName = "default") -> Card:
+    """Returns the card of a preset, a model folder or a run."""
+    if (path := locate(model)).is_file():
+        raise InputError(f"{path} is a .keras file, which has no card.")
+    return Card.read(path)
+
+
+def stored_identity(model: ModelName) -> str:
+    """Returns text that changes whenever a stored model's bytes do. It needs no Keras."""
+    if (path := locate(model)).is_file():
+        return sha256_of(path)
+    card = Card.read(path)
+    card.verify(path)
+    return " ".join([card.fingerprint, *card.files.values(), *map(stored_identity, card.parts)])
+
+
+def from_preset(
+    model: ModelName = "default", *, custom_objects: dict[str, Any] | None = None
+) -> keras.Model:
+    """Loads a Keras model from a preset's name, a model folder, a run or a .keras file.
+
+    Loading never runs code from the files, so a model with a Python `Lambda` layer is refused.
+
+    Args:
+        model: The name or path.
+        custom_objects: Your own layer classes by name, unless they are registered with Keras.
+    """
+    path = locate(model)
+    import_keras()
+    from keras_vreid.zoo.storage import load_model
+
+    return load_model(path, custom_objects)
