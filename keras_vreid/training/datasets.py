@@ -1,0 +1,190 @@
+"""Batches for `model.fit`: a `tf.data.Dataset` on TensorFlow, and a `PyDataset` elsewhere.
+
+Each pass is one epoch, drawn afresh. Labels number the vehicles from 0, in order of appearance,
+and rows without a vehicle are left out.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import keras
+import numpy as np
+
+from keras_vreid.data.images import Size, read_row, stretch
+from keras_vreid.data.reading import Data, read_sightings
+from keras_vreid.data.sightings import Sightings, label_codes
+from keras_vreid.errors import InputError
+from keras_vreid.inference.engine import usable_cores
+from keras_vreid.layers.augmentation import RandomImageLayer
+from keras_vreid.layers.base import Tensor
+from keras_vreid.training.samplers import IdentitySampler, ImageSampler, PairSampler, Rows, Sampler
+
+Dataset = Any
+Augment = Sequence[keras.layers.Layer]
+Arrange = Callable[[Tensor, Tensor], tuple[Any, Any]]
+
+_MAX_PARALLEL_BATCHES = 16
+
+
+def image_dataset(
+    data: Data,
+    input_size: int | Size,
+    batch_size: int = 64,
+    *,
+    augment: Augment = (),
+    seed: int = 0,
+) -> Dataset:
+    """Returns shuffled batches of `(images, labels)`."""
+    source = LabelledImages(data, input_size)
+    sampler = ImageSampler(source.vehicles, _positive("batch_size", batch_size))
+    return Batches(source, sampler, augment, seed).dataset()
+
+
+def identity_dataset(
+    data: Data,
+    input_size: int | Size,
+    vehicles: int = 32,
+    views: int = 2,
+    *,
+    augment: Augment = (),
+    seed: int = 0,
+) -> Dataset:
+    """Returns `(images, labels)` batches of P `vehicles` with K `views` each, for metric losses."""
+    source = LabelledImages(data, input_size)
+    shape = _positive("vehicles", vehicles), _positive("views", views)
+    sampler = IdentitySampler(source.vehicles, source.cameras, *shape)
+    return Batches(source, sampler, augment, seed).dataset()
+
+
+def pair_dataset(
+    data: Data,
+    input_size: int | Size,
+    pairs: int = 48,
+    negatives: float = 1.0,
+    *,
+    augment: Augment = (),
+    seed: int = 0,
+) -> Dataset:
+    """Returns `((images_a, images_b), (labels_a, labels_b, same))` batches, for `Siamese`.
+
+    There are `negatives` different-vehicle pairs for each same-vehicle pair. `same` is 1 or 0.
+    """
+    source = LabelledImages(data, input_size)
+    sampler = PairSampler(source.vehicles, _positive("pairs", pairs), lambda _: negatives)
+    return Batches(source, sampler, augment, seed, arrange=as_pairs).dataset()
+
+
+def as_pairs(images: Tensor, labels: Tensor) -> tuple[Any, Any]:
+    """Arranges a `PairSampler`'s batch as `Siamese` takes it."""
+    first, second = keras.ops.split(labels, 2)
+    same = keras.ops.cast(keras.ops.equal(first, second), "int32")
+    return tuple(keras.ops.split(images, 2)), (first, second, same)
+
+
+def _positive(name: str, value: int) -> int:
+    if value < 1:
+        raise InputError(f"`{name}` must be 1 or more. Received: {name}={value!r}")
+    return value
+
+
+class LabelledImages:
+    """The sightings that have a vehicle, read as `Embedder` reads them."""
+
+    def __init__(self, data: Data, size: int | Size) -> None:
+        sightings = read_sightings(data)
+        self.sightings: Sightings = sightings[sightings.require_vehicles("training") != ""]
+        self.size = (size, size) if isinstance(size, int) else (size[0], size[1])
+        self.vehicles = label_codes(self.sightings.require_vehicles("training"))
+        cameras = self.sightings.camera
+        self.cameras = np.zeros_like(self.vehicles) if cameras is None else label_codes(cameras)
+
+    def load(self, rows: Rows) -> tuple[Tensor, Tensor]:
+        images = [stretch(read_row(self.sightings, row), self.size) for row in rows]
+        return np.stack(images), self.vehicles[rows].astype(np.int32)
+
+
+@dataclass
+class Batches:
+    """Joins a sampler, decoding and augmentation. `epoch` is the next one to be drawn."""
+
+    source: LabelledImages
+    sampler: Sampler
+    augment: Augment
+    seed: int
+    arrange: Arrange = field(default=lambda images, labels: (images, labels))
+    epoch: int = 0
+
+    def dataset(self) -> Dataset:
+        if keras.backend.backend() != "tensorflow":
+            return _EpochDataset(self)
+        import tensorflow as tf
+
+        # Not `from_generator`, which changes the whole process's memory allocation for the worse.
+        def next_plan() -> tuple[Rows, Tensor]:
+            rows, chance = zip(*self.plan(), strict=True)
+            self.epoch += 1
+            return np.stack(rows), np.stack(chance)
+
+        def plans(_: Tensor) -> Dataset:
+            drawn = tf.numpy_function(next_plan, [], [tf.int64, tf.float32])
+            shaped = map(tf.ensure_shape, drawn, [(None, *rows.shape), (None, *chance.shape)])
+            return tf.data.Dataset.from_tensor_slices(tuple(shaped))
+
+        def batch(rows: Tensor, chance: Tensor) -> Any:
+            images, labels = tf.numpy_function(self.source.load, [rows], [tf.float32, tf.int32])
+            images.set_shape((size, *self.source.size, 3))
+            labels.set_shape((size,))
+            return self.finish(images, labels, chance)
+
+        rows, chance = next(self.plan())
+        size, as_written = len(rows), tf.autograph.experimental.do_not_convert
+        # The tuner's thread sleeps for seconds at a time, and each epoch would wait for it to end.
+        options, threads = tf.data.Options(), min(usable_cores(), _MAX_PARALLEL_BATCHES)
+        options.autotune.enabled = False
+        return (
+            tf.data.Dataset.range(1)
+            .flat_map(as_written(plans))
+            .apply(tf.data.experimental.assert_cardinality(self.sampler.steps))
+            .map(as_written(batch), threads)
+            .prefetch(2)
+            .with_options(options)
+        )
+
+    def plan(self) -> Iterator[tuple[Rows, Tensor]]:
+        """Yields each batch's rows, and the random numbers that will augment them."""
+        rng = np.random.default_rng([self.seed, self.epoch])
+        draws = sum(layer.draws for layer in self.augment if isinstance(layer, RandomImageLayer))
+        for rows in self.sampler.epoch(self.epoch, rng):
+            yield rows, rng.uniform(-1, 1, (len(rows), draws)).astype(np.float32)
+
+    def finish(self, images: Tensor, labels: Tensor, chance: Tensor) -> Any:
+        for layer in self.augment:
+            if isinstance(layer, RandomImageLayer):
+                images = layer(images, training=True, chance=chance[:, : layer.draws])
+                chance = chance[:, layer.draws :]
+            else:
+                images = layer(images, training=True)
+        return self.arrange(images, labels)
+
+
+class _EpochDataset(keras.utils.PyDataset):
+    def __init__(self, batches: Batches) -> None:
+        super().__init__()
+        self._batches = batches
+        self._plans = list(batches.plan())
+        self._finished = False
+
+    def __len__(self) -> int:
+        return len(self._plans)
+
+    def __getitem__(self, index: int) -> Any:
+        rows, chance = self._plans[index]
+        self._finished |= index == len(self) - 1
+        return self._batches.finish(*self._batches.source.load(rows), chance)
+
+    def on_epoch_end(self) -> None:
+        # Keras also calls this when it resets an iterator that has not been used.
+        if self._finished:
+            self._batches.epoch += 1
+            self._plans, self._finished = list(self._batches.plan()), False

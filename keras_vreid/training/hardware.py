@@ -1,0 +1,43 @@
+"""Which device trains, and in what precision."""
+
+import os
+
+import keras
+
+from keras_vreid.inference.engine import usable_cores
+from keras_vreid.inference.hardware import cpu_has_bfloat16, keras_gpus
+from keras_vreid.models.contract import with_precision
+from keras_vreid.training.fused_norm import FusedBatchNormalization
+
+
+def device_name() -> str:
+    """Names the device that `model.fit` will use."""
+    gpus = keras_gpus()
+    return f"GPU ({gpus[0]})" if gpus else f"CPU ({usable_cores()} cores)"
+
+
+def fastest_precision() -> str:
+    """Returns the Keras dtype policy: mixed only where the hardware gains from it."""
+    if keras.backend.backend() != "tensorflow":
+        return "mixed_float16" if keras_gpus() else "float32"
+    import tensorflow as tf
+
+    if gpus := tf.config.get_visible_devices("GPU"):
+        generation = tf.config.experimental.get_device_details(gpus[0]).get("compute_capability")
+        if generation is None or generation < (7, 0):
+            return "float32"
+        return "mixed_bfloat16" if generation >= (8, 0) else "mixed_float16"
+    has_onednn = os.environ.get("TF_ENABLE_ONEDNN_OPTS") != "0"
+    return "mixed_bfloat16" if has_onednn and cpu_has_bfloat16() else "float32"
+
+
+def training_copy(model: keras.Model, precision: str | None = None) -> keras.Model:
+    """Returns a copy of `model` that trains fastest here. Its weights fit the original.
+
+    Args:
+        model: Any functional model.
+        precision: A Keras dtype policy. The default is the fastest one.
+    """
+    on_cpu = keras.backend.backend() == "tensorflow" and not keras_gpus()
+    fused = {keras.layers.BatchNormalization: FusedBatchNormalization} if on_cpu else None
+    return with_precision(model, precision or fastest_precision(), fused)

@@ -1,0 +1,124 @@
+"""A run's folder, and the result of a run."""
+
+import csv
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import keras
+from filelock import FileLock, Timeout
+
+from keras_vreid.atomic import atomic_file, require_unused
+from keras_vreid.errors import InputError
+from keras_vreid.matching.metrics import Scores
+from keras_vreid.training.recipe import Recipe
+from keras_vreid.zoo.presets import RUN_FILE, RUN_MODEL_FOLDER
+
+RUN_FORMAT = 1
+_CHECKPOINTS = "checkpoints"
+
+
+@dataclass(frozen=True)
+class Run:
+    """A finished run. It stands for its folder, so it works wherever a model's path does.
+
+    Attributes:
+        folder: Where the run is stored.
+        model: The trained Keras model.
+        before, after: Validation scores of the starting and the kept model, if there was any.
+        kept_epochs: For each network, the epoch whose weights were kept. 0 is the start.
+        history: A row for each epoch of each network.
+    """
+
+    folder: Path
+    model: keras.Model = field(repr=False)
+    before: Scores | None
+    after: Scores | None
+    kept_epochs: dict[str, int]
+    history: list[dict[str, Any]] = field(repr=False)
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Returns the result as `vreid train --json` prints it."""
+        before, after = (scores and scores.to_dict() for scores in (self.before, self.after))
+        return {"before": before, "after": after, "kept_epochs": self.kept_epochs}
+
+
+class RunFolder:
+    """Starts a run in an unused folder, or resumes the same unfinished run."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.record: dict[str, Any] = {}
+        if not (folder / RUN_FILE).is_file():
+            require_unused(folder)
+            return
+        try:
+            self.record = json.loads((folder / RUN_FILE).read_bytes())
+            version, status = self.record["format"], self.record["status"]
+        except (ValueError, KeyError, TypeError) as error:
+            raise InputError(f"{folder / RUN_FILE} is damaged. Choose another folder.") from error
+        if version != RUN_FORMAT or status != "running":
+            raise InputError(
+                f"{folder} already holds a run that has ended. Choose another folder. "
+                f"To train that model further, start from it with --model {folder}"
+            )
+
+    @contextmanager
+    def open(self, recipe: Recipe, data_fingerprint: str, start: str) -> Iterator[None]:
+        """Claims the folder for a run of this recipe, data and starting model."""
+        identity = {"recipe": recipe.to_toml(), "data": data_fingerprint, "starting model": start}
+        stored = {
+            "recipe": self.record.get("recipe"),
+            "data": self.record.get("data_fingerprint"),
+            "starting model": self.record.get("start"),
+        }
+        if self.record and (changed := [k for k in identity if identity[k] != stored[k]]):
+            raise InputError(
+                f"{self.folder} holds an unfinished run with a different {' and '.join(changed)}. "
+                "Repeat its command to resume it, or choose another folder."
+            )
+        self.update(
+            format=RUN_FORMAT,
+            status="running",
+            seed=recipe.seed,
+            data_fingerprint=data_fingerprint,
+            start=start,
+            recipe=recipe.to_toml(),
+        )
+        (self.folder / _CHECKPOINTS).mkdir(exist_ok=True)
+        try:
+            lock = FileLock(self.folder / _CHECKPOINTS / "lock", timeout=0).acquire()
+        except Timeout as error:
+            raise InputError(f"Another process is training in {self.folder}.") from error
+        with lock:
+            # A run killed while it was ending may have left these.
+            shutil.rmtree(self.folder / RUN_MODEL_FOLDER, ignore_errors=True)
+            with atomic_file(self.folder / "recipe.toml") as staging:
+                staging.write_bytes(recipe.to_toml().encode())
+            yield
+        shutil.rmtree(self.folder / _CHECKPOINTS)
+
+    def checkpoint(self, number: int) -> Path:
+        return self.folder / _CHECKPOINTS / f"{number}.safetensors"
+
+    def update(self, **facts: Any) -> None:
+        self.record |= facts
+        with atomic_file(self.folder / RUN_FILE) as staging:
+            staging.write_text(json.dumps(self.record, indent=2), encoding="utf-8")
+
+    def write_history(self, history: list[dict[str, Any]]) -> None:
+        columns = dict.fromkeys(["network", "epoch", *(name for row in history for name in row)])
+        with (
+            atomic_file(self.folder / "history.csv") as staging,
+            staging.open("w", newline="", encoding="utf-8") as stream,
+        ):
+            writer = csv.DictWriter(stream, list(columns))
+            writer.writeheader()
+            writer.writerows(history)

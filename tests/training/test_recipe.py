@@ -1,0 +1,49 @@
+import pytest
+
+from keras_vreid import InputError
+from keras_vreid.training import list_recipes, load_recipe
+from keras_vreid.training.fitting import plateau_rate
+
+
+@pytest.mark.parametrize("name", list_recipes())
+def test_a_recipe_survives_being_written(name, tmp_path):
+    recipe = load_recipe(name, model={"start": 'C:\\runs\\"é"'})
+    (tmp_path / "mine.toml").write_text("\ufeff" + recipe.to_toml(), encoding="utf-8")
+    assert load_recipe(tmp_path / "mine.toml") == recipe
+
+
+@pytest.mark.parametrize("name", ["qd-dlf-veri", "qd-dlf-vehicleid", "siamese"])
+def test_paper_recipes_use_all_the_data_and_the_last_weights(name):
+    validation = load_recipe(name).validation
+    assert (validation.keep, validation.hold_out) == ("last", 0)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("epoch = 3", 'no key "epoch". Did you mean "epochs"'),
+        ("learning_rate = 0.1", 'Did you mean "optimizer.learning_rate"'),
+        ("[optimizer]\nlearnig_rate = 1", 'Did you mean "optimizer.learning_rate"'),
+        ("[optimiser]\nname = 'sgd'", 'Did you mean "optimizer"'),
+        ("[optimizer]\nname = 'adam'", 'Did you mean "adamw"'),
+        ("epochs = 2.5", "`epochs` must be a whole number"),
+        ("epochs = true", "`epochs` must be a whole number"),
+        ("[optimizer]\nlearning_rate = nan", "must be a number"),
+        ("model = 'default'", r"written \[model\]"),
+        ("[loss]\ncontrastive = 0", "every loss"),
+        ("[batches]\nkind = 'images'", "identities"),
+        ("epochs: 3", "not a TOML file"),
+    ],
+)
+def test_a_mistake_is_explained(tmp_path, text, message):
+    (tmp_path / "mine.toml").write_text(text)
+    with pytest.raises(InputError, match=f"mine.toml.*{message}"):
+        load_recipe(tmp_path / "mine.toml")
+
+
+def test_the_rate_drops_once_when_the_loss_stalls():
+    optimizer = load_recipe("qd-dlf-veri", optimizer={"patience": 2}).optimizer
+    losses = [9, 4, 3.99, 3, 3.1, 2.99, 1, 1, 1, 1]
+    rates = [plateau_rate(optimizer, losses[:n]) for n in range(11)]
+    assert rates == [0.01] * 6 + [0.001] * 5
+    assert plateau_rate(optimizer, [6] * 20) == 0.01
