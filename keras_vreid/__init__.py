@@ -1,2 +1,50 @@
-"""Find the same vehicle across cameras."""
+"""Find the same vehicle across cameras.
+
+Names load on first use, so that importing the package imports neither Keras nor OpenVINO.
+"""
+
+import importlib
+from typing import Any
+
 __version__ = "0.1.0"
+
+_PACKAGES = ("data", "matching", "simulation", "zoo")
+_KERAS_PACKAGES = ("layers", "models", "training")
+_NAMES = {
+    "Embedder": "inference",
+    "Embeddings": "inference",
+    "InputError": "errors",
+    "Sightings": "data",
+    "TrainingError": "errors",
+    "demo": "workflows.demo",
+    "embed": "workflows.embedding",
+    "evaluate": "matching",
+    "evaluate_embeddings": "matching",
+    "evaluate_model": "workflows.evaluation",
+    "from_preset": "zoo",
+    "list_presets": "zoo",
+    "read_card": "zoo",
+    "read_sightings": "data",
+    "search": "workflows.search",
+    "simulate": "simulation",
+}
+_KERAS_NAMES = {
+    "Verifier": "workflows.verification",
+    "save_model": "zoo.storage",
+    "train": "workflows.training",
+}
+__all__ = [*_PACKAGES, *_KERAS_PACKAGES, *_NAMES, *_KERAS_NAMES]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if name in _KERAS_PACKAGES or name in _KERAS_NAMES:
+        importlib.import_module(f"{__name__}.startup").import_keras()
+    if name in _PACKAGES + _KERAS_PACKAGES:
+        return importlib.import_module(f"{__name__}.{name}")
+    return getattr(importlib.import_module(f"{__name__}.{(_NAMES | _KERAS_NAMES)[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -117,6 +117,10 @@ def _read_delimited(file: Path) -> Table:
     except UnicodeDecodeError as error:
         row = error.object[: error.start].count(b"\n") + 1
         raise InputError(f'{file}, row {row}: not UTF-8 text. Save it as "CSV UTF-8".') from error
+    if "\0" in text:
+        raise InputError(
+            f'{file} holds NUL bytes, so it is not UTF-8 text. Save it as "CSV UTF-8".'
+        )
     if not text.strip():
         raise InputError(f"{file} is empty.")
 

@@ -64,6 +64,12 @@ class TimeColumn:
                     f"is {_KINDS[kind]}, but row {self.rows[earlier]} has {_KINDS[other]}.\n"
                     "Write every time in the same way.",
                 )
+        if "seconds" in first_of_kind and _are_day_counts(seconds[~np.isnan(seconds)]):
+            raise self._error(
+                first_of_kind["seconds"],
+                "looks like a spreadsheet's count of days, not seconds.\n"
+                "Format the column as a date and time, and save it again.",
+            )
         if "utc" in first_of_kind:
             return seconds, "utc"
         return seconds, "local" if "local" in first_of_kind else "seconds"
@@ -160,3 +166,13 @@ class TimeColumn:
             f"{second} {calendar.month_name[first]}.\n"
             "Write dates as 2026-04-03, or pass --day-first or --month-first.",
         )
+
+
+def _are_day_counts(numbers: NDArray[np.float64]) -> bool:
+    """Says whether, as days, all are whole seconds of this century, and not a video's frames."""
+
+    def all_whole(values: NDArray[np.float64]) -> bool:
+        return bool((np.abs(values - values.round()) < 0.001).all())
+
+    this_century = ((numbers > 36_526) & (numbers < 73_051)).all()
+    return bool(this_century) and all_whole(numbers * 86_400) and not all_whole(numbers * 3000)

@@ -131,6 +131,7 @@ def test_number_spellings(tmp_path, cells, expected):
         (["2026-04-03 10:15 IST"], "row 2: .*offset"),
         (["1,234"], "row 2: .*decimal comma"),
         (["1776089700000"], "row 2: .*milliseconds"),
+        (["46125.4270833333", "46115.428125"], "row 2: .*count of days"),
         (["soon"], "row 2: .*not a date"),
         (["April 2026"], "row 2: .*not a date"),
     ],

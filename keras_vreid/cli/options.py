@@ -1,0 +1,24 @@
+"""The options that commands share."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+Data = Annotated[Path, Argument(metavar="DATA", help="A manifest, or a folder of images.")]
+Model = Annotated[str, Option("--model", "-m", help="A preset, a run or a .keras file.")]
+Engine = Annotated[
+    Literal["auto", "keras", "openvino"], Option(help="auto: Keras on a GPU, OpenVINO on a CPU.")
+]
+Precision = Annotated[
+    Literal["auto", "float32", "bfloat16", "int8"],
+    Option(help="auto: bfloat16 where the processor has it. int8 needs a calibrated model."),
+]
+StoredEmbeddings = Annotated[
+    Path | None, Option("--embeddings", help="Use this .npz file, not the images, joined by path.")
+]
+SkipBad = Annotated[bool, Option("--skip-bad", help="List unreadable images, and go on.")]
+DayFirst = Annotated[
+    bool | None, Option("--day-first/--month-first", help="How to read dates like 03/04/2026.")
+]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]

@@ -1,0 +1,52 @@
+"""Plots, drawn without a screen."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from keras_vreid.atomic import atomic_file
+from keras_vreid.matching.metrics import Scores
+
+
+def plot_history(history: list[dict[str, Any]], file: str | Path) -> None:
+    """Draws each network's loss by epoch and, if it was validated, its mAP."""
+    panels = {"loss": ("Training loss", 1), "val_mAP": ("Validation mAP (%)", 100)}
+    shown = [name for name in panels if name == "loss" or any(name in row for row in history)]
+    networks = list(dict.fromkeys(row["network"] for row in history))
+    figure = Figure((5 * len(shown), 3.5), layout="constrained")
+    for axes, name in zip(figure.subplots(1, len(shown), squeeze=False)[0], shown, strict=True):
+        title, scale = panels[name]
+        for network in networks:
+            rows = [row for row in history if row["network"] == network]
+            values = [scale * row[name] for row in rows]
+            axes.plot([row["epoch"] for row in rows], values, ".-", label=network)
+        axes.set(title=title, xlabel="Epoch")
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+        axes.grid(alpha=0.3)
+        if len(networks) > 1:
+            axes.legend()
+    _save(figure, file)
+
+
+def plot_cmc(panels: Mapping[str, Mapping[str, Scores]], file: str | Path, ranks: int = 20) -> None:
+    """Draws CMC curves: a panel for each title, and in it a curve for each name."""
+    figure = Figure((4.6 * len(panels), 3.8), layout="constrained")
+    row = figure.subplots(1, len(panels), squeeze=False, sharey=True)[0]
+    for axes, (title, curves) in zip(row, panels.items(), strict=True):
+        for name, scores in curves.items():
+            label = f"{name} (mAP {100 * scores.mAP:.1f})"
+            axes.plot(range(1, ranks + 1), 100 * scores.cmc[:ranks], ".-", label=label)
+        axes.set(title=title, xlabel="Rank")
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        axes.grid(alpha=0.3)
+        axes.legend(loc="lower right", fontsize="small")
+    row[0].set_ylabel("Queries with a match by this rank (%)")
+    _save(figure, file)
+
+
+def _save(figure: Figure, file: str | Path) -> None:
+    with atomic_file(file) as staging:
+        figure.savefig(staging, dpi=110)

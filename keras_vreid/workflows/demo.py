@@ -1,0 +1,71 @@
+"""`vreid demo`: simulates a road network, then embeds, matches and reports on it."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from keras_vreid.atomic import atomic_folder
+from keras_vreid.inference.embeddings_file import Embeddings
+from keras_vreid.matching.metrics import Scores
+from keras_vreid.matching.protocol import evaluate_embeddings
+from keras_vreid.reports.search_page import search_page
+from keras_vreid.simulation import simulate
+from keras_vreid.workflows.embedding import AnyModel, as_embedder
+from keras_vreid.workflows.search import rank
+
+# Cameras along one road, which all see the rear, as the presets' training cameras do.
+_VEHICLES, _CAMERAS, _VIEWPOINT_SPREAD = 24, 3, 5
+_QUERIES_SHOWN, _MATCHES_SHOWN = 12, 5
+
+
+@dataclass(frozen=True)
+class Demo:
+    """Where the demo's files are, and how well the model did on its simulated traffic."""
+
+    manifest: Path
+    report: Path
+    images: int
+    scores: Scores
+
+
+def demo(
+    out: str | os.PathLike[str] | None = None, model: AnyModel = "default", *, seed: int = 0
+) -> Demo:
+    """Writes a simulated site, its embeddings and a page of matches to a new folder.
+
+    The default folder is `vreid-demo` or, if that is taken, the next free `vreid-demo-N`.
+    """
+    folder = _free_folder() if out is None else Path(out)
+    with atomic_folder(folder) as staging:
+        sightings = simulate(
+            staging,
+            vehicles=_VEHICLES,
+            cameras=_CAMERAS,
+            viewpoint_spread=_VIEWPOINT_SPREAD,
+            seed=seed,
+        )
+        embedder = as_embedder(model)
+        vectors = embedder.embed(sightings)
+        Embeddings(vectors, sightings.path, embedder.fingerprint).write(staging / "embeddings.npz")
+        scores = evaluate_embeddings(vectors, sightings)
+
+        queries = sightings[:: len(sightings) // _QUERIES_SHOWN][:_QUERIES_SHOWN]
+        results = rank([queries], sightings, vectors, embedder, _MATCHES_SHOWN)
+        summary = (
+            f"Simulated traffic: {len(sightings)} crops of {_VEHICLES} vehicles from {_CAMERAS} "
+            f"cameras. Over all crops, mAP is {100 * scores.mAP:.1f} and rank-1 is "
+            f"{100 * scores.cmc[0]:.1f}."
+        )
+        page = search_page(results, "Vehicles matched across cameras", summary)
+        (staging / "report.html").write_bytes(page)
+    return Demo(folder / "sightings.csv", folder / "report.html", len(sightings), scores)
+
+
+def _free_folder() -> Path:
+    folder, number = Path("vreid-demo"), 1
+    while folder.exists():
+        number += 1
+        folder = Path(f"vreid-demo-{number}")
+    return folder

@@ -1,0 +1,38 @@
+"""`vreid embed`: from sightings to an embeddings file."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
+
+from keras_vreid.atomic import atomic_file, require_suffix
+from keras_vreid.data.reading import Data, read_sightings
+from keras_vreid.inference.embedder import Embedder
+from keras_vreid.inference.embeddings_file import Embeddings
+from keras_vreid.zoo.presets import ModelName
+
+if TYPE_CHECKING:
+    import keras
+
+AnyModel: TypeAlias = "Embedder | ModelName | keras.Model"
+
+
+def as_embedder(model: AnyModel) -> Embedder:
+    return model if isinstance(model, Embedder) else Embedder(model)
+
+
+def embed(
+    data: Data, out: str | os.PathLike[str], model: AnyModel = "default", *, skip_bad: bool = False
+) -> Embeddings:
+    """Embeds every image of `data`, and writes `out`, an .npz file.
+
+    With `skip_bad`, unreadable images are logged, and get neither a path nor a row.
+    """
+    sightings = read_sightings(data)
+    with atomic_file(require_suffix(Path(out), ".npz")) as staging:
+        embedder = as_embedder(model)
+        sightings, vectors = embedder.embed_sightings(sightings, skip_bad=skip_bad)
+        result = Embeddings(vectors, sightings.path, embedder.fingerprint)
+        result.write(staging)
+    return result

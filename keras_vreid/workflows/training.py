@@ -1,0 +1,130 @@
+"""`vreid train`: from labelled sightings to a run folder."""
+
+import logging
+import os
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import keras
+
+from keras_vreid.data.reading import Data, read_sightings
+from keras_vreid.errors import TrainingError
+from keras_vreid.matching.metrics import Scores
+from keras_vreid.models.contract import embedding_shapes, in_float32
+from keras_vreid.models.qd_dlf import separate_networks
+from keras_vreid.models.siamese import Siamese, embedding_model, is_siamese, verification_head
+from keras_vreid.reports.plots import plot_history
+from keras_vreid.training.assembly import starting_model
+from keras_vreid.training.callbacks import RetrievalScores
+from keras_vreid.training.fitting import Outcome, fit_network
+from keras_vreid.training.hardware import device_name, fastest_precision
+from keras_vreid.training.recipe import DEFAULT_RECIPE, Recipe, RecipeSource, load_recipe
+from keras_vreid.training.run import Run, RunFolder
+from keras_vreid.training.splitting import TrainingData, prepare
+from keras_vreid.zoo.fingerprint import fingerprint
+from keras_vreid.zoo.presets import RUN_MODEL_FOLDER, ModelName
+from keras_vreid.zoo.storage import save_model
+
+logger = logging.getLogger(__name__)
+
+
+def train(
+    model: keras.Model | ModelName | None,
+    sightings: Data,
+    recipe: RecipeSource = DEFAULT_RECIPE,
+    *,
+    out: str | os.PathLike[str],
+    epochs: int | None = None,
+    seed: int | None = None,
+    skip_bad: bool = False,
+    callbacks: Sequence[keras.callbacks.Callback] = (),
+) -> Run:
+    """Trains any embedding model by a recipe. The same call resumes a run that was killed.
+
+    Args:
+        model: A Keras model, which is trained in place; anything that `from_preset` loads; or
+            None for the model that the recipe names.
+        sightings: Labelled data.
+        recipe: A recipe's name, a TOML file, or a dictionary of changes to `finetune`.
+        out: The run's folder, which then works wherever a model does.
+        epochs, seed: Replace the recipe's.
+        skip_bad: Lists unreadable images and goes on without them.
+        callbacks: More callbacks for `model.fit`.
+
+    Raises:
+        TrainingError: The run diverged. `out` then holds the last good weights.
+    """
+    changes = {"epochs": epochs, "seed": seed}
+    recipe = load_recipe(recipe, **{k: v for k, v in changes.items() if v is not None})
+    if isinstance(model, str | os.PathLike):
+        recipe, model = replace(recipe, model=replace(recipe.model, start=os.fspath(model))), None
+    folder = RunFolder(Path(out))
+    data = prepare(read_sightings(sightings), recipe, skip_bad=skip_bad)
+
+    keras.utils.set_random_seed(recipe.seed)
+    given = starting_model(recipe.model) if model is None else model
+    network = embedding_model(given) if is_siamese(given) else given
+    embedding_shapes(network)
+    # A model made in the caller's script has other random weights each time that it runs.
+    with folder.open(recipe, data.fingerprint, fingerprint(network, weights=model is None)):
+        run, outcomes = _train_networks(network, data, recipe, folder, callbacks)
+        about = {"recipe": asdict(recipe), "data_fingerprint": data.fingerprint, **run.to_dict()}
+        stored = _with_verification(given, outcomes, run)
+        save_model(stored, folder.folder / RUN_MODEL_FOLDER, about=about)
+        folder.write_history(run.history)
+        plot_history(run.history, folder.folder / "history.png")
+        failure = outcomes[-1].failure
+        folder.update(status="diverged" if failure else "finished", **run.to_dict())
+    if failure:
+        raise TrainingError(f"{failure}\n{out} holds the last good weights.")
+    return replace(run, model=given)
+
+
+def _train_networks(
+    model: keras.Model,
+    data: TrainingData,
+    recipe: Recipe,
+    folder: RunFolder,
+    callbacks: Sequence[keras.callbacks.Callback],
+) -> tuple[Run, list[Outcome]]:
+    """Trains the model or, as QD-DLF does, each of the networks that it joins."""
+    precision = fastest_precision() if recipe.precision == "auto" else recipe.precision
+    logger.info(
+        f"Training on {device_name()} in {precision}: {len(data.train)} images of "
+        f"{data.vehicles} vehicles, and {len(data.val or ())} images for validation."
+    )
+
+    def score() -> Scores | None:
+        return None if data.val is None else RetrievalScores(data.val, in_float32(model)).score()
+
+    start, before = model.get_weights(), score()
+    if before:
+        logger.info(f"Before: mAP {100 * before.mAP:.1f}, rank-1 {100 * before.cmc[0]:.1f}")
+    networks = [model] if recipe.loss.verification else separate_networks(model) or [model]
+    outcomes: list[Outcome] = []
+    history, kept = [], {}
+    for number, network in enumerate(networks):
+        own = replace(recipe, seed=recipe.seed + number)
+        checkpoint, left = folder.checkpoint(number), len(networks) - number
+        outcomes.append(fit_network(network, data, own, precision, checkpoint, callbacks, left))
+        history += [{"network": network.name, **row} for row in outcomes[-1].history]
+        kept[network.name] = outcomes[-1].kept_epoch
+        if outcomes[-1].failure:
+            break
+    after = score()
+    # Epochs were compared a network at a time, in the training precision. This has the last word.
+    if recipe.validation.keep == "best" and before and after and after.mAP <= before.mAP:
+        model.set_weights(start)
+        after, kept = before, dict.fromkeys(kept, 0)
+    return Run(folder.folder, model, before, after, kept, history), outcomes
+
+
+def _with_verification(given: keras.Model, outcomes: list[Outcome], run: Run) -> keras.Model:
+    """Returns what to store: the network, in a Siamese model if its head was trained with it."""
+    trained = outcomes[0].verification
+    if trained is None or not any(run.kept_epochs.values()):
+        return run.model
+    siamese = given if is_siamese(given) else Siamese(2, given)
+    verification_head(siamese).set_weights(trained.get_weights())
+    return siamese

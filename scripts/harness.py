@@ -1,0 +1,48 @@
+"""What the benchmarks share."""
+
+import json
+import platform
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from keras_vreid.inference.engine import usable_cores
+from keras_vreid.inference.hardware import cpu_has_bfloat16
+
+VREID = [sys.executable, "-m", "keras_vreid"]
+
+
+def hardware() -> str:
+    bfloat16 = "with" if cpu_has_bfloat16() else "without"
+    return f"{platform.system()} {platform.machine()}, {usable_cores()} cores, {bfloat16} bfloat16"
+
+
+def run_peer(python: str, script: str, *arguments: object) -> Any:
+    """Runs a script of scripts/peers in their environment, and returns its last line's JSON."""
+    command = [python, str(Path(__file__).parent / "peers" / script), *map(str, arguments)]
+    output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+    return json.loads(output.splitlines()[-1])
+
+
+def seconds(work: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    work()
+    return time.perf_counter() - began
+
+
+def median_seconds(jobs: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:
+    """Warms each job up, then times them in turn, so that a slow spell hits all alike."""
+    for job in jobs.values():
+        job()
+    timings = [{name: seconds(job) for name, job in jobs.items()} for _ in range(rounds)]
+    return {name: statistics.median(timing[name] for timing in timings) for name in jobs}
+
+
+def markdown_table(header: Iterable[str], rows: Iterable[Iterable[object]]) -> str:
+    header = list(header)
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)

@@ -1,0 +1,24 @@
+"""Trains a run once: a finished one is reused, and a killed one resumes."""
+
+import json
+import logging
+import sys
+from pathlib import Path
+
+import keras_vreid as vreid
+from keras_vreid.training import Recipe, load_recipe
+from keras_vreid.training.splitting import prepare
+
+
+def trained(data: Path, recipe: Recipe, out: Path) -> Path:
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("keras_vreid").setLevel(logging.INFO)
+    record = json.loads((out / "run.json").read_bytes()) if (out / "run.json").exists() else {}
+    if record.get("status") != "finished":
+        vreid.train(None, data, recipe, out=out)
+    elif (
+        load_recipe(out / "recipe.toml") != recipe
+        or record["data_fingerprint"] != prepare(vreid.read_sightings(data), recipe).fingerprint
+    ):
+        sys.exit(f"{out} was trained by another recipe or on other data. Choose another folder.")
+    return out
