@@ -1,0 +1,76 @@
+"""Times training beside PyTorch: one step, the input pipeline, and the time to the usual mAP."""
+
+import argparse
+import json
+import statistics
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from harness import hardware, markdown_table, run_peer, seconds
+
+import keras_vreid as vreid
+from keras_vreid.training import assembly, load_recipe, training_copy
+
+RECIPE = "imagenet"
+SHORT_RUN_EPOCHS = 8
+
+
+def step_rates(train: vreid.Sightings, peer_python: str) -> str:
+    recipe = load_recipe(RECIPE)
+    network = training_copy(assembly.starting_model(recipe.model))
+    batches = assembly.recipe_batches(train, network.input_shape[1:3], recipe)
+    model = assembly.training_model(network, len(set(train.vehicle)), 100, recipe)
+    dataset = batches.dataset()
+    images, labels = next(iter(dataset))
+    epoch = len(images) * batches.sampler.steps
+
+    def rate(count: int, work: object, repeats: int) -> float:
+        return count / statistics.median([seconds(work) for _ in range(repeats + 1)][1:])
+
+    rates = {
+        "PyTorch's default step": run_peer(peer_python, "pytorch_training.py", "step"),
+        "our step": rate(len(images), lambda: model.train_on_batch(images, labels), 10),
+        "our input pipeline alone": rate(epoch, lambda: sum(1 for _ in dataset), 3),
+        "`model.fit` on that pipeline": rate(
+            epoch, lambda: model.fit(dataset, shuffle=False, verbose=0), 3
+        ),
+    }
+    peer = rates["PyTorch's default step"]
+    rows = [[name, f"{value:.0f}", f"{value / peer:.1f}x"] for name, value in rates.items()]
+    return markdown_table(["", "images a second", "against PyTorch"], rows)
+
+
+def race(train: vreid.Sightings, val: vreid.Sightings, peer_python: str, scratch: Path) -> str:
+    """Our time is the whole call, with reading, tracing and saving. The peer's is its loop."""
+    for name, sightings in (("train", train), ("val", val)):
+        rows = [[sightings.file(i), vehicle] for i, vehicle in enumerate(sightings.vehicle)]
+        (scratch / f"{name}.json").write_text(json.dumps(rows))
+    recipe = load_recipe(
+        RECIPE, epochs=SHORT_RUN_EPOCHS, validation={"keep": "last", "hold_out": 0}
+    )
+    ours = seconds(lambda: vreid.train(None, train, recipe, out=scratch / "run"))
+    our_score = vreid.evaluate_model(val, scratch / "run").mAP
+    theirs = run_peer(peer_python, "pytorch_training.py", "usual", scratch)
+    their_score = vreid.evaluate_embeddings(np.load(scratch / "val.npy"), val).mAP
+    rows = [
+        ["the usual recipe in PyTorch, 30 epochs", f"{100 * their_score:.1f}", f"{theirs:.0f}"],
+        [f"`{RECIPE}`, {SHORT_RUN_EPOCHS} epochs", f"{100 * our_score:.1f}", f"{ours:.0f}"],
+    ]
+    return markdown_table(["recipe", "val mAP", "seconds"], rows)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("train", type=Path, help="labelled crops to train on")
+    parser.add_argument("val", type=Path, help="labelled crops of other vehicles")
+    parser.add_argument("--peer-python", required=True, help="the peers' interpreter")
+    arguments = parser.parse_args()
+    train, val = map(vreid.read_sightings, (arguments.train, arguments.val))
+    print(hardware(), step_rates(train, arguments.peer_python), sep="\n\n", flush=True)
+    with tempfile.TemporaryDirectory() as folder:
+        print(f"\n{race(train, val, arguments.peer_python, Path(folder))}")
+
+
+if __name__ == "__main__":
+    main()
