@@ -14,6 +14,7 @@ _NAMES = {
     "Embedder": "inference",
     "Embeddings": "inference",
     "InputError": "errors",
+    "Masker": "inference",
     "Sightings": "data",
     "TrainingError": "errors",
     "demo": "workflows.demo",
@@ -27,9 +28,12 @@ _NAMES = {
     "read_sightings": "data",
     "search": "workflows.search",
     "simulate": "simulation",
+    "write_masks": "workflows.masks",
 }
 _KERAS_NAMES = {
     "Verifier": "workflows.verification",
+    "measure_bias": "workflows.bias",
+    "preview_batch": "workflows.training",
     "save_model": "zoo.storage",
     "train": "workflows.training",
 }

@@ -36,9 +36,9 @@ def atomic_file(target: str | Path) -> Iterator[Path]:
         staging.unlink(missing_ok=True)
 
 
-def require_unused(folder: Path) -> None:
-    """Refuses a path that holds anything."""
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+def require_unused(folder: Path, but: str = "") -> None:
+    """Refuses a path that holds anything, except a file called `but`."""
+    if folder.exists() and (not folder.is_dir() or any(f.name != but for f in folder.iterdir())):
         raise InputError(f"{folder} already exists. Choose another folder, or remove it first.")
 
 

@@ -2,7 +2,8 @@ import re
 
 from support import ROOT
 
-FLOW = "data simulation matching layers models zoo inference training reports workflows cli".split()
+FLOW = ["data", "simulation", "matching", "layers", "models", "zoo", "inference", "training"]
+FLOW += ["reports", "workflows", "cli"]
 
 
 def test_a_package_imports_only_from_those_before_it():

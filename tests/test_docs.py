@@ -9,7 +9,6 @@ import shutil
 import pytest
 from support import ROOT, run_vreid
 
-
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 WITH_DOCTESTS = [
     ".".join(file.relative_to(ROOT).with_suffix("").parts)

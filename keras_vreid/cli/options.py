@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 Data = Annotated[Path, Argument(metavar="DATA", help="A manifest, or a folder of images.")]
+NewFolder = Annotated[Path, Option("--out", "-o", help="A new folder.")]
 Model = Annotated[str, Option("--model", "-m", help="A preset, a run or a .keras file.")]
 Engine = Annotated[
     Literal["auto", "keras", "openvino"], Option(help="auto: Keras on a GPU, OpenVINO on a CPU.")

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import json
+import os
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from keras_vreid.matching.metrics import Scores
     from keras_vreid.matching.results import SearchResult
     from keras_vreid.training.run import Run
+    from keras_vreid.workflows.bias import BiasStudy
     from keras_vreid.zoo.card import Card
 
 
 def show_json(result: Any) -> None:
-    print(json.dumps(result, indent=2))
+    print(json.dumps(result, indent=2, default=os.fspath))
 
 
 def show_scores(scores: Scores) -> None:
@@ -37,7 +39,7 @@ def show_matches(results: list[SearchResult]) -> None:
 def show_presets(cards: dict[str, Card]) -> None:
     rows = [["preset", "input", "values", "weights", "mAP val", "mAP new camera"]]
     for name, card in cards.items():
-        if name == card.name:
+        if name == card.name and card.task == "embedding":
             scores = card.about["scores"]
             sizes = "{}x{}".format(*card.input_size), str(card.features)
             results = (f"{100 * scores[split]['mAP']:.1f}" for split in ("val", "new-camera"))
@@ -48,7 +50,8 @@ def show_presets(cards: dict[str, Card]) -> None:
     print()
     for name, card in cards.items():
         if name != card.name:
-            print(f"{name} is {card.name}.")
+            use = " It makes masks, not embeddings." if card.task == "segmentation" else ""
+            print(f"{name} is {card.name}.{use}")
 
 
 def show_run(run: Run) -> None:
@@ -61,6 +64,15 @@ def show_run(run: Run) -> None:
         for network, epoch in run.kept_epochs.items():
             print(f"Kept epoch {epoch} of {network}.")
     print(f"Use it with: --model {run.folder}")
+
+
+def show_bias(study: BiasStudy) -> None:
+    chance = 1 / len(study.datasets)
+    print(f"Naming the dataset of a test image, where chance is {chance:.0%}:")
+    for label, result in (("before", study.before), ("after ", study.after)):
+        low, high = result.interval
+        verdict = "they can be told apart" if low > chance else "no bias was found"
+        print(f"  {label} augmentation: {result.accuracy:.1%} ({low:.1%} to {high:.1%}): {verdict}")
 
 
 def _printable(text: str) -> str:

@@ -29,8 +29,9 @@ def read_folder(folder: Path) -> Sightings:
         )
     if not paths:
         raise InputError(f"{folder} holds no JPEG, PNG, BMP, WebP or TIFF image.")
+    paths, masks = _separate_masks(paths)
     columns = _columns_from_folders(paths) | _columns_from_names(paths)
-    return Sightings(paths, root=folder, source=str(folder), **columns)
+    return Sightings(paths, mask=masks, root=folder, source=str(folder), **columns)
 
 
 def _list_files(folder: Path) -> list[str]:
@@ -49,6 +50,20 @@ def _list_files(folder: Path) -> list[str]:
         prefix = "".join(f"{part}/" for part in Path(parent).relative_to(folder).parts)
         found += [prefix + name for name in files if not name.startswith(".")]
     return sorted(found)
+
+
+def _separate_masks(files: list[str]) -> tuple[list[str], list[str]]:
+    """Pairs x.jpg with x_mask.png, as BoxCars does, or images/x.jpg with masks/x.png."""
+    present, mask_of = set(files), {}
+    for file in files:
+        stem = file.rpartition(".")[0]
+        places = [f"{stem}_mask.png"]
+        if stem.startswith("images/"):
+            places.append(f"masks/{stem.removeprefix('images/')}.png")
+        mask_of[file] = next((place for place in places if place in present), "")
+    masks = set(mask_of.values())
+    images = [file for file in files if file not in masks]
+    return images, [mask_of[image] for image in images]
 
 
 def _columns_from_names(paths: list[str]) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from typing import Any
 
 from keras_vreid.data.sightings import SPLIT_NAMES, SPLITS, Sightings
 from keras_vreid.data.times import TimeColumn
+from keras_vreid.data.writing import FORMULA
 from keras_vreid.errors import InputError
 
 MAX_MANIFEST_BYTES = 2 * 1024**3
@@ -147,7 +148,8 @@ def _read_delimited(file: Path) -> Table:
             record += [""] * (len(header) - len(record))
             rows.append(row)
             for name, position in positions.items():
-                cells[name].append(record[position])
+                cell = record[position]
+                cells[name].append(cell[1:] if cell[:1] == "'" and FORMULA.match(cell) else cell)
     except csv.Error as error:
         raise InputError(f"{file}, row {row + 1}: a quote is not closed ({error}).") from error
     return cells, rows

@@ -18,8 +18,7 @@ from keras_vreid.errors import InputError
 Labels = NDArray[np.object_]
 Clock = Literal["seconds", "local", "utc"]
 
-TEXT_COLUMNS = ("path", "vehicle", "camera", "track", "split", "mask")
-COLUMNS = (*TEXT_COLUMNS, "time")
+COLUMNS = ("path", "vehicle", "camera", "time", "track", "split", "mask")
 SPLITS = ("train", "val", "query", "gallery")
 SPLIT_NAMES = {name: name for name in SPLITS} | {
     "training": "train",
@@ -118,9 +117,9 @@ class Sightings:
         """Returns the columns that are present, ready for `pandas.DataFrame`."""
         return {name: column for name in COLUMNS if (column := getattr(self, name)) is not None}
 
-    def file(self, index: int) -> str:
-        """Returns the path that opens a row's image."""
-        spelled = self.path[index]
+    def file(self, index: int, column: str = "path") -> str:
+        """Returns the path that opens a row's image or, for the column "mask", its mask."""
+        spelled = getattr(self, column)[index]
         file = os.path.join(self.root, spelled)  # noqa: PTH118 - many times faster than Path
         if ("\\" in spelled or not spelled.isascii()) and not os.path.lexists(file):
             # A manifest from another system has its separators, and its spelling of accents.

@@ -3,26 +3,20 @@
 from __future__ import annotations
 
 import logging
-import os
-from typing import TYPE_CHECKING, Literal, get_args
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from keras_vreid.data.reading import Data, read_sightings
 from keras_vreid.data.sightings import Sightings
-from keras_vreid.errors import InputError, suggest
-from keras_vreid.inference import hardware
-from keras_vreid.inference.conversion import Conversion, cache_file
-from keras_vreid.inference.engine import Batch, Engine
-from keras_vreid.inference.openvino_engine import checked_engine
+from keras_vreid.errors import InputError
+from keras_vreid.inference.engine import Batch
+from keras_vreid.inference.loading import EngineName, Precision, load_engine
 from keras_vreid.inference.streaming import Failures, Images, embed_images
-from keras_vreid.zoo.presets import ModelName, from_preset, stored_identity
+from keras_vreid.zoo.presets import ModelName
 
 if TYPE_CHECKING:
     import keras
-
-EngineName = Literal["auto", "keras", "openvino"]
-Precision = Literal["auto", "float32", "bfloat16", "int8"]
 
 logger = logging.getLogger(__name__)
 
@@ -44,9 +38,6 @@ class Embedder:
         (1, 1024)
     """
 
-    fingerprint: str
-    _engine: Engine
-
     def __init__(
         self,
         model: ModelName | keras.Model = "default",
@@ -54,26 +45,7 @@ class Embedder:
         engine: EngineName = "auto",
         precision: Precision = "auto",
     ) -> None:
-        for name, value, kind in (
-            ("engine", engine, EngineName),
-            ("precision", precision, Precision),
-        ):
-            if value not in get_args(kind):
-                raise InputError(
-                    f'`{name}` cannot be "{value}". {suggest(str(value), get_args(kind))}'
-                )
-        if precision == "int8":
-            raise InputError("int8 needs a calibration, and this model has none. Use `auto`.")
-        if engine == "auto":
-            engine = "keras" if hardware.keras_gpus() else "openvino"
-
-        is_stored = isinstance(model, str | os.PathLike)
-        if engine == "openvino" and is_stored:
-            cached = Conversion.load(cache_file(stored_identity(model)))
-            if cached and self._use_openvino(cached, precision):
-                return
-        from_disk = model if is_stored else None
-        self._set_up(from_preset(model) if is_stored else model, from_disk, engine, precision)
+        self._engine, self.fingerprint = load_engine(model, "embedding", engine, precision)
 
     @property
     def engine(self) -> str:
@@ -119,31 +91,3 @@ class Embedder:
                 raise InputError(f"No image of {sightings.source} can be read.")
             sightings = sightings[np.delete(np.arange(len(sightings)), list(failures))]
         return sightings, embeddings
-
-    def _use_openvino(self, conversion: Conversion, precision: Precision) -> bool:
-        engine = checked_engine(conversion, precision)
-        if engine is not None:
-            self._engine, self.fingerprint = engine, conversion.fingerprint
-        return engine is not None
-
-    def _set_up(
-        self, model: keras.Model, stored: ModelName | None, engine: EngineName, precision: Precision
-    ) -> None:
-        from keras_vreid.inference.reference import Reference
-
-        reference = Reference(model)
-        self.fingerprint = reference.fingerprint
-        if engine == "openvino":
-            file = cache_file(self.fingerprint if stored is None else stored_identity(stored))
-            # The fingerprint cannot see a change in a user's layer code, but the probes can.
-            cached = None if stored else Conversion.load(file)
-            if cached and self._use_openvino(reference.vouch_for(cached), precision):
-                return
-            logger.info("Converting the model for this processor. This is done once.")
-            conversion = reference.convert()
-            if conversion and self._use_openvino(conversion, precision):
-                conversion.save(file)
-                return
-            if conversion:
-                logger.warning("OpenVINO disagrees with Keras on this model here. Using Keras.")
-        self._engine = reference.engine(precision)

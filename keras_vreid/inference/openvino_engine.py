@@ -28,7 +28,7 @@ class OpenVinoEngine:
         core = openvino.Core()
         # OpenVINO reads the weights in place, so they must outlive the model.
         self._weights = openvino.Tensor(conversion.weights)
-        model = core.read_model(conversion.graph, self._weights)
+        model = core.read_model(conversion.graph.tobytes(), self._weights)
         # Left to itself, OpenVINO would pick a lower precision wherever the processor has one.
         settings = {"PERFORMANCE_HINT": "THROUGHPUT", "INFERENCE_PRECISION_HINT": _TYPES[precision]}
         self._compiled = core.compile_model(model, "CPU", settings)

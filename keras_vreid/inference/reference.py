@@ -9,13 +9,15 @@ from pathlib import Path
 import keras
 import numpy as np
 
+from keras_vreid.errors import InputError
 from keras_vreid.inference.conversion import Conversion
 from keras_vreid.inference.engine import Batch
 from keras_vreid.inference.keras_engine import KerasEngine
 from keras_vreid.inference.probes import agrees, probe_images
-from keras_vreid.models.contract import embedding_shapes, with_precision
+from keras_vreid.models.contract import embedding_shapes, is_segmenter, with_precision
 from keras_vreid.models.siamese import embedding_model, is_siamese
 from keras_vreid.startup import import_openvino
+from keras_vreid.zoo.card import Task
 from keras_vreid.zoo.fingerprint import fingerprint
 
 logger = logging.getLogger(__name__)
@@ -24,12 +26,22 @@ logger = logging.getLogger(__name__)
 class Reference:
     """Holds a copy of the model, so that further training cannot change what was fingerprinted."""
 
-    def __init__(self, model: keras.Model) -> None:
+    def __init__(self, model: keras.Model, task: Task = "embedding") -> None:
         model = embedding_model(model) if is_siamese(model) else model
-        embedding_shapes(model)
+        if task == "embedding":
+            embedding_shapes(model)
+        elif not is_segmenter(model):
+            raise InputError(
+                "`model` must be a segmenter, from (batch, height, width, 3) to "
+                f"(batch, height, width, 1). Received {getattr(model, 'name', model)!r}."
+            )
         self._model = with_precision(model, "float32")
-        self._float32 = KerasEngine(self._model)
         self.fingerprint = fingerprint(self._model)
+        if task == "segmentation":
+            # Engines deal in flat vectors.
+            flat = keras.layers.Flatten(dtype="float32")(self._model.outputs[0])
+            self._model = keras.Model(self._model.inputs[0], flat)
+        self._float32 = KerasEngine(self._model)
 
     @cached_property
     def _expected(self) -> Batch:
@@ -53,6 +65,7 @@ class Reference:
         if keras.backend.backend() != "tensorflow":
             logger.info("Conversion to OpenVINO needs the TensorFlow backend. Using Keras.")
             return None
+        logger.info("Converting the model for this processor. This is done once.")
         openvino = import_openvino()
         try:
             traced = self._float32.graph(batch_size=1)
@@ -61,8 +74,8 @@ class Reference:
             with tempfile.TemporaryDirectory() as folder:
                 graph = Path(folder) / "model.xml"
                 openvino.save_model(converted, graph, compress_to_fp16=False)
-                weights = np.fromfile(graph.with_suffix(".bin"), np.uint8)
-                return Conversion(self.fingerprint, graph.read_bytes(), weights, self._expected)
+                files = [np.fromfile(graph.with_suffix(end), np.uint8) for end in (".xml", ".bin")]
+            return Conversion(self.fingerprint, files[0], files[1], self._expected)
         except Exception as error:  # The converter has no common base class for its failures.
             logger.warning("OpenVINO cannot convert this model. Using Keras, which is slower.")
             logger.debug(error)

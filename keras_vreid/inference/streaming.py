@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -21,6 +21,8 @@ from keras_vreid.progress import progress_bar
 Images = Sightings | str | os.PathLike[str] | Iterable[Any]
 Reader = Callable[[], Pixels]
 Failures = dict[int, ImageError]
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 _MAX_THREADS = 32
 
@@ -35,9 +37,11 @@ def embed_images(
     """
     readers, count = _readers(images)
     output = np.empty((count or 0, engine.features), dtype=np.float32)
+    numbered = enumerate(readers)
+    batches = iter(lambda: list(itertools.islice(numbered, engine.batch_size)), [])
     filled = 0
     with progress_bar(count, "Embedding") as bar:
-        for embeddings, failed in _in_order(partial(_embed_batch, engine), readers, engine):
+        for embeddings, failed in in_order(partial(_embed_batch, engine), batches):
             if failed and failures is None:
                 raise next(iter(failed.values()))
             if failures is not None:
@@ -51,15 +55,15 @@ def embed_images(
     return output[:filled]
 
 
-def _in_order(work: Callable[..., Any], readers: Iterator[Reader], engine: Engine) -> Iterator[Any]:
+def in_order(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Maps `work` over threads, and draws only a few items ahead of the results."""
     # The spare threads keep every core busy while others wait for a file or the interpreter.
     threads = min(2 * usable_cores(), _MAX_THREADS)
-    numbered = enumerate(readers)
-    pending: deque[Future[Any]] = deque()
+    pending: deque[Future[Result]] = deque()
     pool = ThreadPoolExecutor(threads)
     try:
-        while batch := list(itertools.islice(numbered, engine.batch_size)):
-            pending.append(pool.submit(work, batch))
+        for item in items:
+            pending.append(pool.submit(work, item))
             if len(pending) > 2 * threads:
                 yield pending.popleft().result()
         while pending:

@@ -2,11 +2,13 @@
 
 from keras_vreid.layers.augmentation import (
     RandomCameraResponse,
+    RandomColourCast,
     RandomOcclusion,
     RandomResolution,
     RandomViewpoint,
     RandomWindow,
 )
+from keras_vreid.layers.background import RandomBackground
 from keras_vreid.layers.directional_pooling import (
     AntiDiagonalAveragePooling,
     DiagonalAveragePooling,
@@ -22,7 +24,9 @@ __all__ = [
     "DiagonalAveragePooling",
     "GeneralizedMeanPooling",
     "HorizontalAveragePooling",
+    "RandomBackground",
     "RandomCameraResponse",
+    "RandomColourCast",
     "RandomOcclusion",
     "RandomResolution",
     "RandomViewpoint",

@@ -13,11 +13,14 @@ from keras_vreid.layers.base import Shape, Tensor, require_known_axes, serializa
 class RandomImageLayer(keras.layers.Layer):
     """An augmentation: (n, height, width, 3) in and out, and no change unless training.
 
+    A fourth channel is a mask. Geometric layers move it with the image, and the others keep it.
+
     A call can bring its own random numbers as `chance`: (n, draws), uniform between -1 and 1.
     This lets a pipeline work in parallel, or resume, and still give the same batches.
     """
 
     draws: int
+    colours_only = False
 
     def __init__(self, seed: int | None = None, **kwargs: Any) -> None:
         super().__init__(**{"dtype": "float32", **kwargs})
@@ -35,10 +38,15 @@ class RandomImageLayer(keras.layers.Layer):
         if chance is None:
             shape = ops.shape(images)[0], self.draws
             chance = keras.random.uniform(shape, -1, 1, "float32", self.generator)
-        return ops.cast(self.augment(ops.cast(images, "float32"), chance), self.compute_dtype)
+        images = ops.cast(images, "float32")
+        if self.colours_only and images.shape[-1] > 3:
+            images = ops.concatenate([self.augment(images[..., :3], chance), images[..., 3:]], -1)
+        else:
+            images = self.augment(images, chance)
+        return ops.cast(images, self.compute_dtype)
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
-        require_known_axes(self, input_shape, ("batch", "height", "width", "3"))
+        require_known_axes(self, input_shape, ("batch", "height", "width", "channels"))
         return input_shape
 
     def get_config(self) -> dict[str, Any]:
@@ -134,6 +142,28 @@ class RandomWindow(RandomImageLayer):
 
 
 @serializable
+class RandomColourCast(RandomImageLayer):
+    """Scales red, green and blue apart, as the cross-dataset paper's colour casting does.
+
+    Args:
+        strength: The largest change of a channel, as a fraction.
+    """
+
+    draws = 3
+    colours_only = True
+
+    def __init__(self, strength: float = 0.15, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.strength = strength
+
+    def augment(self, images: Tensor, chance: Tensor) -> Tensor:
+        return ops.minimum(images * (1 + self.strength * chance[:, None, None, :]), 255)
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "strength": self.strength}
+
+
+@serializable
 class RandomCameraResponse(RandomImageLayer):
     """Changes exposure, gamma, colour cast, saturation and contrast, as another camera would.
 
@@ -142,6 +172,7 @@ class RandomCameraResponse(RandomImageLayer):
     """
 
     draws = 7
+    colours_only = True
 
     def __init__(self, strength: float = 1.0, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -174,23 +205,14 @@ class RandomResolution(RandomImageLayer):
     """
 
     draws = 1
+    colours_only = True
 
     def __init__(self, blur: float = 0.015, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.blur = blur
 
     def augment(self, images: Tensor, chance: Tensor) -> Tensor:
-        height, width = images.shape[1:3]
-        sigma = ops.maximum(chance[:, :, None] * self.blur, 1e-5)
-
-        def kernels(size: int) -> Tensor:
-            places = np.arange(size, dtype=np.float32) / size
-            return ops.softmax(-0.5 * ops.square((places[:, None] - places) / sigma))
-
-        rows = ops.matmul(kernels(height), ops.reshape(images, (-1, height, width * 3)))
-        columns = ops.transpose(ops.reshape(rows, (-1, height, width, 3)), (0, 2, 1, 3))
-        columns = ops.matmul(kernels(width), ops.reshape(columns, (-1, width, height * 3)))
-        return ops.transpose(ops.reshape(columns, (-1, width, height, 3)), (0, 2, 1, 3))
+        return gaussian_blur(images, chance[:, 0] * self.blur)
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "blur": self.blur}
@@ -205,6 +227,7 @@ class RandomOcclusion(RandomImageLayer):
     """
 
     draws = 8
+    colours_only = True
 
     def __init__(self, probability: float = 0.5, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -222,3 +245,15 @@ class RandomOcclusion(RandomImageLayer):
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "probability": self.probability}
+
+
+def gaussian_blur(images: Tensor, sigmas: Tensor) -> Tensor:
+    """Blurs each image by its own sigma, a fraction of the size. At 0 or less, it is unchanged."""
+    sigmas = ops.maximum(sigmas[:, None, None], 1e-5)
+    for _ in range(2):
+        _, length, across, channels = images.shape
+        places = np.arange(length, dtype=np.float32) / length
+        kernels = ops.softmax(-0.5 * ops.square((places[:, None] - places) / sigmas))
+        lines = ops.matmul(kernels, ops.reshape(images, (-1, length, across * channels)))
+        images = ops.transpose(ops.reshape(lines, (-1, length, across, channels)), (0, 2, 1, 3))
+    return images

@@ -1,8 +1,10 @@
 """Functional builders. An embedding model takes RGB images in 0-255 and gives one flat vector."""
 
+from keras_vreid.models.classifier import Classifier
 from keras_vreid.models.heads import DirectionalHead, PooledHead
 from keras_vreid.models.qd_dlf import ADFLN, DDFLN, FDLF, HDFLN, QDDLF, VDFLN, ShortDenseTrunk
 from keras_vreid.models.resnet import ResNet
+from keras_vreid.models.segmenter import Segmenter
 from keras_vreid.models.siamese import Siamese, embedding_model, verification_head
 
 __all__ = [
@@ -12,9 +14,11 @@ __all__ = [
     "HDFLN",
     "QDDLF",
     "VDFLN",
+    "Classifier",
     "DirectionalHead",
     "PooledHead",
     "ResNet",
+    "Segmenter",
     "ShortDenseTrunk",
     "Siamese",
     "embedding_model",

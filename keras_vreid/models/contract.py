@@ -39,11 +39,24 @@ def embedding_shapes(model: Any) -> tuple[tuple[int, int], int]:
         if len(image) == 3 and image[2] == 3 and len(vector) == 1:
             return (image[0], image[1]), vector[0]
     advice = " For a Siamese model, pass `embedding_model(model)`." if len(inputs) == 2 else ""
+    if is_segmenter(model):
+        advice = " This is a segmenter: use it with `Masker` or `vreid masks`."
     raise InputError(
         "`model` must be a functional Keras model from images of shape (batch, height, width, 3), "
         "at a fixed size, to embeddings of shape (batch, values). "
         f"Received {type(model).__name__} with inputs {inputs} and outputs {outputs}.{advice}"
     )
+
+
+def is_segmenter(model: Any) -> bool:
+    """Says whether a model gives one value for each pixel of an RGB image."""
+    shapes = [
+        tuple(t.shape[1:])
+        for side in ("inputs", "outputs")
+        for t in getattr(model, side, None) or []
+    ]
+    size = shapes[0][:2] if shapes else ()
+    return None not in size and shapes == [(*size, 3), (*size, 1)]
 
 
 def with_precision(

@@ -42,7 +42,7 @@ def Siamese(
     images = [keras.Input((*size, 3), name=f"image_{side}") for side in "ab"]
     # One pass over both sides, so that batch normalization treats them alike.
     both = shared(layers.Concatenate(axis=0, name="both_sides")(images))
-    embeddings = keras.ops.split(both, 2)
+    embeddings = keras.ops.split(layers.Identity(name="embeddings")(both), 2)
     # One classifier serves both heads: a vehicle's class does not depend on its side.
     identify = _classifier(num_vehicles, "identify")
     identities = [

@@ -4,8 +4,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
+from numpy.typing import NDArray
 
 from keras_vreid.atomic import atomic_file
 from keras_vreid.matching.metrics import Scores
@@ -44,6 +46,25 @@ def plot_cmc(panels: Mapping[str, Mapping[str, Scores]], file: str | Path, ranks
         axes.grid(alpha=0.3)
         axes.legend(loc="lower right", fontsize="small")
     row[0].set_ylabel("Queries with a match by this rank (%)")
+    _save(figure, file)
+
+
+def plot_confusions(panels: Mapping[str, NDArray[Any]], names: list[str], file: str | Path) -> None:
+    """Draws confusion matrices from counts, each row as percentages of that dataset."""
+    side = 3.2 + 0.45 * len(names)
+    figure = Figure((side * len(panels) + 1, side), layout="constrained")
+    row = figure.subplots(1, len(panels), squeeze=False)[0]
+    for axes, (title, counts) in zip(row, panels.items(), strict=True):
+        shares = 100 * counts / counts.sum(axis=1, keepdims=True)
+        axes.imshow(shares, cmap="Blues", vmin=0, vmax=100)
+        for (true, guess), share in np.ndenumerate(shares):
+            colour = "white" if share > 60 else "black"
+            axes.text(guess, true, f"{share:.0f}%", ha="center", va="center", color=colour)
+        # Matplotlib would read a name between dollar signs as a formula.
+        axes.set_xticks(range(len(names)), names, rotation=30, ha="right", parse_math=False)
+        axes.set_yticks(range(len(names)), names, parse_math=False)
+        accuracy = f"{np.diag(shares).mean():.0f}% right; chance is {100 / len(names):.0f}%"
+        axes.set(title=f"{title}\n{accuracy}", xlabel="Predicted dataset", ylabel="True dataset")
     _save(figure, file)
 
 

@@ -1,13 +1,13 @@
 """One self-contained page of queries and their matches."""
 
 import base64
-from concurrent.futures import ThreadPoolExecutor
 
 import cv2
 import jinja2
 
 from keras_vreid.data.images import read_image
 from keras_vreid.errors import ImageError
+from keras_vreid.inference.streaming import in_order
 from keras_vreid.matching.results import SearchResult
 
 # Keeps the page light enough for a browser. The printed results are never cut.
@@ -24,8 +24,7 @@ def search_page(results: list[SearchResult], title: str, summary: str = "") -> b
             tiles += 1 + len(result.matches)
     files = [result.file for result, _ in shown] + [m.file for _, ms in shown for m in ms]
     files = list(dict.fromkeys(files))
-    with ThreadPoolExecutor(4) as pool:
-        thumbnails = list(pool.map(_thumbnail, files))
+    thumbnails = list(in_order(_thumbnail, files))
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("keras_vreid.reports"),
         autoescape=True,

@@ -1,9 +1,7 @@
 """Renders planned traffic into a folder of crops, masks and a manifest."""
 
-import csv
 import os
 from collections import Counter
-from datetime import timedelta
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
@@ -12,7 +10,8 @@ import cv2
 import numpy as np
 
 from keras_vreid.atomic import atomic_folder
-from keras_vreid.data.sightings import EPOCH, Sightings
+from keras_vreid.data.sightings import Sightings
+from keras_vreid.data.writing import write_manifest
 from keras_vreid.errors import InputError
 from keras_vreid.progress import progress_bar
 from keras_vreid.simulation.bodies import build_model
@@ -100,12 +99,8 @@ def simulate(
         minutes=minutes,
     )
     rng = np.random.default_rng(seed)
-    root = Path(out).resolve()
-    with atomic_folder(out) as folder:
-        shots = _plan_shots(traffic, frames, rng)
-        _write_crops(folder, traffic, shots, rng)
-        _write_manifest(folder / "sightings.csv", shots)
-    return Sightings(
+    shots = _plan_shots(traffic, frames, rng)
+    sightings = Sightings(
         [shot.image for shot in shots],
         vehicle=[shot.vehicle for shot in shots],
         camera=[shot.camera for shot in shots],
@@ -113,9 +108,13 @@ def simulate(
         mask=[shot.mask for shot in shots],
         time=[shot.milliseconds / 1000 for shot in shots],
         clock="local",
-        root=root,
+        root=Path(out).resolve(),
         source=str(Path(out) / "sightings.csv"),
     )
+    with atomic_folder(out) as folder:
+        _write_crops(folder, traffic, shots, rng)
+        write_manifest(sightings, folder / "sightings.csv")
+    return sightings
 
 
 def _plan_shots(traffic: Traffic, frames: int, rng: np.random.Generator) -> list[_Shot]:
@@ -161,13 +160,3 @@ def _write_crops(
             (folder / shot.mask).write_bytes(cv2.imencode(".png", mask)[1].tobytes())
             bar.update()
     bar.close()
-
-
-def _write_manifest(file: Path, shots: list[_Shot]) -> None:
-    with file.open("w", encoding="utf-8", newline="") as stream:
-        rows = csv.writer(stream, lineterminator="\n")
-        rows.writerow(["path", "vehicle", "camera", "time", "track", "mask"])
-        for shot in shots:
-            moment = EPOCH + timedelta(milliseconds=shot.milliseconds)
-            time = moment.isoformat(timespec="milliseconds")
-            rows.writerow([shot.image, shot.vehicle, shot.camera, time, shot.track, shot.mask])

@@ -1,5 +1,6 @@
 """Parts for `model.fit`: datasets, losses and a scoring callback, and the recipes built on them."""
 
+from keras_vreid.training.backgrounds import backgrounds_from_crops, backgrounds_from_scenes
 from keras_vreid.training.callbacks import RetrievalScores
 from keras_vreid.training.datasets import identity_dataset, image_dataset, pair_dataset
 from keras_vreid.training.hardware import training_copy
@@ -12,6 +13,8 @@ __all__ = [
     "Identification",
     "Recipe",
     "RetrievalScores",
+    "backgrounds_from_crops",
+    "backgrounds_from_scenes",
     "identity_dataset",
     "image_dataset",
     "list_recipes",

@@ -1,5 +1,6 @@
 """Builds what a recipe describes: the network, its batches, its losses and its optimizer."""
 
+import logging
 from typing import Any
 
 import keras
@@ -9,14 +10,19 @@ from keras_vreid import models
 from keras_vreid.data.images import Size
 from keras_vreid.data.sightings import Sightings
 from keras_vreid.layers import augmentation
+from keras_vreid.layers.background import RandomBackground
 from keras_vreid.layers.base import Shape, Tensor
-from keras_vreid.training.datasets import Batches, LabelledImages, as_pairs
+from keras_vreid.training.backgrounds import backgrounds_from_crops, backgrounds_from_scenes
+from keras_vreid.training.datasets import Batches, LabelledImages, as_pairs, needs_masks
 from keras_vreid.training.losses import Contrastive, HardTriplet, Identification, unit_rows
 from keras_vreid.training.recipe import Augment, Model, Optimizer, Recipe
 from keras_vreid.training.samplers import IdentitySampler, ImageSampler, PairSampler, Sampler
 from keras_vreid.zoo.presets import from_preset
 
+_SIAMESE_OUTPUTS = ("id_a", "id_b", "same")
 _RESNETS = {"resnet18": 18, "resnet34": 34, "resnet50": 50}
+
+logger = logging.getLogger(__name__)
 
 
 def starting_model(spec: Model) -> keras.Model:
@@ -43,7 +49,9 @@ def starting_model(spec: Model) -> keras.Model:
 def recipe_batches(sightings: Sightings, size: Size, recipe: Recipe) -> Batches:
     """Returns the augmented batches that `training_model` takes."""
     spec, crop = recipe.batches, recipe.augment.crop
-    source = LabelledImages(sightings, (round(size[0] / crop), round(size[1] / crop)))
+    augment = augmentations(recipe.augment, sightings, size, recipe.seed)
+    uncut = round(size[0] / crop), round(size[1] / crop)
+    source = LabelledImages(sightings, uncut, needs_masks(augment))
 
     def negatives(epoch: int) -> float:
         share = epoch / max(1, recipe.epochs - 1)
@@ -58,57 +66,78 @@ def recipe_batches(sightings: Sightings, size: Size, recipe: Recipe) -> Batches:
     else:
         sampler = ImageSampler(source.vehicles, spec.size)
 
-    def for_each_loss(images: Tensor, labels: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
-        return images, dict.fromkeys(_loss_weights(recipe), labels)
+    def arrange(images: Tensor, labels: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
+        targets = {}
+        if recipe.loss.verification:
+            images, of_pairs = as_pairs(images, labels)
+            targets = dict(zip(_SIAMESE_OUTPUTS, of_pairs, strict=True))
+        return images, {name: targets.get(name, labels) for name in _loss_weights(recipe)}
 
-    arrange = as_pairs if recipe.loss.verification else for_each_loss
-    return Batches(source, sampler, _augmentations(recipe.augment, size), recipe.seed, arrange)
+    return Batches(source, sampler, augment, recipe.seed, arrange)
 
 
-def _augmentations(spec: Augment, size: Size) -> list[layers.Layer]:
+def augmentations(spec: Augment, sightings: Sightings, size: Size, seed: int) -> list[layers.Layer]:
+    """Returns the layers for images of `size`. `sightings` lend backgrounds, by default."""
     geometry = spec.mirror, spec.rotation, spec.shear, spec.zoom, spec.shift
     steps = [
-        (any(geometry), augmentation.RandomViewpoint(*geometry)),
-        (spec.crop < 1, augmentation.RandomWindow(*size)),
-        (spec.blur, augmentation.RandomResolution(spec.blur)),
-        (spec.colour, augmentation.RandomCameraResponse(spec.colour)),
-        (spec.occlusion, augmentation.RandomOcclusion(spec.occlusion)),
+        any(geometry) and augmentation.RandomViewpoint(*geometry),
+        spec.crop < 1 and augmentation.RandomWindow(*size),
+        spec.background and _replacement(spec, sightings, size, seed),
+        spec.blur and augmentation.RandomResolution(spec.blur),
+        spec.cast and augmentation.RandomColourCast(spec.cast),
+        spec.colour and augmentation.RandomCameraResponse(spec.colour),
+        spec.occlusion and augmentation.RandomOcclusion(spec.occlusion),
     ]
-    return [layer for wanted, layer in steps if wanted]
+    return [step for step in steps if step]
+
+
+def _replacement(spec: Augment, sightings: Sightings, size: Size, seed: int) -> Any:
+    if spec.scenes:
+        return RandomBackground(backgrounds_from_scenes(spec.scenes, size, seed), spec.background)
+    if len(scenes := backgrounds_from_crops(sightings, size, seed)):
+        return RandomBackground(scenes, spec.background)
+    logger.warning(
+        "No crop has a vehicle-free part to lend, so backgrounds are not replaced. "
+        "Give a folder of empty scenes as `augment.scenes`."
+    )
+    return None
 
 
 def _loss_weights(recipe: Recipe) -> dict[str, float]:
-    names = "contrastive", "identification", "triplet"
-    return {name: weight for name in names if (weight := getattr(recipe.loss, name))}
+    spec = recipe.loss
+    weights = {"contrastive": spec.contrastive, "triplet": spec.triplet}
+    if spec.verification:
+        shares = spec.identification / 2, spec.identification / 2, spec.verification
+        weights |= dict(zip(_SIAMESE_OUTPUTS, shares, strict=True))
+    else:
+        weights["identification"] = spec.identification
+    return {name: weight for name, weight in weights.items() if weight or name in _SIAMESE_OUTPUTS}
 
 
 def training_model(network: keras.Model, vehicles: int, steps: int, recipe: Recipe) -> keras.Model:
     """Puts the recipe's heads on `network`, and compiles the result for a run of `steps`."""
-    spec = recipe.loss
-    images = keras.Input(network.inputs[0].shape[1:])
-    embeddings = _Spread(dtype="float32")(keras.tree.flatten(network(images))[0])
-    identification = Identification(spec.label_smoothing, from_logits=not spec.verification)
-    losses: Any
-    weights: Any
+    spec, weights = recipe.loss, _loss_weights(recipe)
+    inputs = keras.Input(network.inputs[0].shape[1:])
+    embeddings = _Spread(dtype="float32")(keras.tree.flatten(network(inputs))[0])
+    heads = {}
     if spec.verification:
-        model = models.Siamese(vehicles, keras.Model(images, embeddings), dropout=spec.dropout)
-        losses = [identification, identification, keras.losses.SparseCategoricalCrossentropy()]
-        weights = [spec.identification / 2, spec.identification / 2, spec.verification]
-    else:
-        weights = _loss_weights(recipe)
-        known = {
-            "contrastive": Contrastive(spec.temperature),
-            "identification": identification,
-            "triplet": HardTriplet(spec.margin),
-        }
-        losses = {name: known[name] for name in weights}
-        outputs = {name: layers.Identity(name=name)(embeddings) for name in weights}
-        if spec.identification:
-            initializer = keras.initializers.RandomNormal(stddev=0.01)
-            classifier = layers.Dense(vehicles, kernel_initializer=initializer, name="identify")
-            outputs["identification"] = classifier(layers.Dropout(spec.dropout)(embeddings))
-        model = keras.Model(images, outputs)
+        siamese = models.Siamese(vehicles, keras.Model(inputs, embeddings), dropout=spec.dropout)
+        inputs, embeddings = siamese.inputs, siamese.get_layer("embeddings").output
+        heads = dict(zip(_SIAMESE_OUTPUTS, siamese.outputs, strict=True))
+    elif spec.identification:
+        initializer = keras.initializers.RandomNormal(stddev=0.01)
+        classifier = layers.Dense(vehicles, kernel_initializer=initializer, name="identify")
+        heads["identification"] = classifier(layers.Dropout(spec.dropout)(embeddings))
+    outputs = {n: heads[n] if n in heads else layers.Identity(name=n)(embeddings) for n in weights}
+    model = keras.Model(inputs, outputs)
 
+    own = {
+        "contrastive": Contrastive(spec.temperature),
+        "triplet": HardTriplet(spec.margin),
+        "same": keras.losses.SparseCategoricalCrossentropy(),
+    }
+    identification = Identification(spec.label_smoothing, from_logits=not spec.verification)
+    losses = {name: own.get(name, identification) for name in weights}
     optimizer = _optimizer(recipe.optimizer, steps, model.trainable_weights)
     if spec.classifier_l2 and (spec.identification or spec.verification):
         _penalize(model.get_layer("identify").kernel, spec.classifier_l2)

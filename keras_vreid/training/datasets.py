@@ -1,13 +1,14 @@
 """Batches for `model.fit`: a `tf.data.Dataset` on TensorFlow, and a `PyDataset` elsewhere.
 
 Each pass is one epoch, drawn afresh. Labels number the vehicles from 0, in order of appearance,
-and rows without a vehicle are left out.
+and rows without a vehicle are left out. A `RandomBackground` in `augment` brings masks along.
 """
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import cv2
 import keras
 import numpy as np
 
@@ -17,7 +18,9 @@ from keras_vreid.data.sightings import Sightings, label_codes
 from keras_vreid.errors import InputError
 from keras_vreid.inference.engine import usable_cores
 from keras_vreid.layers.augmentation import RandomImageLayer
+from keras_vreid.layers.background import RandomBackground
 from keras_vreid.layers.base import Tensor
+from keras_vreid.training.backgrounds import TrainingMasks
 from keras_vreid.training.samplers import IdentitySampler, ImageSampler, PairSampler, Rows, Sampler
 
 Dataset = Any
@@ -36,7 +39,7 @@ def image_dataset(
     seed: int = 0,
 ) -> Dataset:
     """Returns shuffled batches of `(images, labels)`."""
-    source = LabelledImages(data, input_size)
+    source = LabelledImages(data, input_size, needs_masks(augment))
     sampler = ImageSampler(source.vehicles, _positive("batch_size", batch_size))
     return Batches(source, sampler, augment, seed).dataset()
 
@@ -51,7 +54,7 @@ def identity_dataset(
     seed: int = 0,
 ) -> Dataset:
     """Returns `(images, labels)` batches of P `vehicles` with K `views` each, for metric losses."""
-    source = LabelledImages(data, input_size)
+    source = LabelledImages(data, input_size, needs_masks(augment))
     shape = _positive("vehicles", vehicles), _positive("views", views)
     sampler = IdentitySampler(source.vehicles, source.cameras, *shape)
     return Batches(source, sampler, augment, seed).dataset()
@@ -70,7 +73,7 @@ def pair_dataset(
 
     There are `negatives` different-vehicle pairs for each same-vehicle pair. `same` is 1 or 0.
     """
-    source = LabelledImages(data, input_size)
+    source = LabelledImages(data, input_size, needs_masks(augment))
     sampler = PairSampler(source.vehicles, _positive("pairs", pairs), lambda _: negatives)
     return Batches(source, sampler, augment, seed, arrange=as_pairs).dataset()
 
@@ -82,6 +85,10 @@ def as_pairs(images: Tensor, labels: Tensor) -> tuple[Any, Any]:
     return tuple(keras.ops.split(images, 2)), (first, second, same)
 
 
+def needs_masks(augment: Augment) -> bool:
+    return any(isinstance(layer, RandomBackground) for layer in augment)
+
+
 def _positive(name: str, value: int) -> int:
     if value < 1:
         raise InputError(f"`{name}` must be 1 or more. Received: {name}={value!r}")
@@ -89,19 +96,29 @@ def _positive(name: str, value: int) -> int:
 
 
 class LabelledImages:
-    """The sightings that have a vehicle, read as `Embedder` reads them."""
+    """The sightings that have a vehicle, read as `Embedder` reads them.
 
-    def __init__(self, data: Data, size: int | Size) -> None:
+    With `masked`, each image has its mask as a fourth channel.
+    """
+
+    def __init__(self, data: Data, size: int | Size, masked: bool = False) -> None:
         sightings = read_sightings(data)
         self.sightings: Sightings = sightings[sightings.require_vehicles("training") != ""]
         self.size = (size, size) if isinstance(size, int) else (size[0], size[1])
         self.vehicles = label_codes(self.sightings.require_vehicles("training"))
         cameras = self.sightings.camera
         self.cameras = np.zeros_like(self.vehicles) if cameras is None else label_codes(cameras)
+        self.masks = TrainingMasks(self.sightings) if masked else None
+        self.channels = 4 if masked else 3
 
     def load(self, rows: Rows) -> tuple[Tensor, Tensor]:
-        images = [stretch(read_row(self.sightings, row), self.size) for row in rows]
-        return np.stack(images), self.vehicles[rows].astype(np.int32)
+        images = np.empty((len(rows), *self.size, self.channels), dtype=np.float32)
+        for image, row in zip(images, rows, strict=True):
+            planes = [stretch(read_row(self.sightings, row), self.size)]
+            cv2.merge(
+                planes if self.masks is None else [*planes, self.masks.at(row, self.size)], image
+            )
+        return images, self.vehicles[rows].astype(np.int32)
 
 
 @dataclass
@@ -133,7 +150,7 @@ class Batches:
 
         def batch(rows: Tensor, chance: Tensor) -> Any:
             images, labels = tf.numpy_function(self.source.load, [rows], [tf.float32, tf.int32])
-            images.set_shape((size, *self.source.size, 3))
+            images.set_shape((size, *self.source.size, self.source.channels))
             labels.set_shape((size,))
             return self.finish(images, labels, chance)
 

@@ -74,6 +74,9 @@ class Augment:
     shear: Fraction
     zoom: Fraction
     shift: Fraction
+    background: Fraction
+    scenes: str
+    cast: Fraction
     colour: Annotated[float, 0, 5]
     blur: Annotated[float, 0, 0.25]
     occlusion: Fraction
@@ -208,11 +211,8 @@ def _check_combination(recipe: Recipe) -> None:
     by_metric = loss.contrastive or loss.triplet
     if not (by_metric or loss.identification or loss.verification):
         raise InputError("every loss has a weight of 0.")
-    if loss.verification and (by_metric or batches.kind != "pairs"):
-        raise InputError(
-            '`loss.verification` needs `batches.kind = "pairs"`, and `loss.contrastive` and '
-            "`loss.triplet` at 0."
-        )
+    if loss.verification and batches.kind != "pairs":
+        raise InputError('`loss.verification` needs `batches.kind = "pairs"`.')
     if by_metric and batches.kind == "images":
         raise InputError('contrastive and triplet losses need `batches.kind = "identities"`.')
     if batches.kind == "identities" and batches.size < 2 * batches.views:

@@ -15,10 +15,12 @@ from filelock import FileLock, Timeout
 from keras_vreid.atomic import atomic_file, require_unused
 from keras_vreid.errors import InputError
 from keras_vreid.matching.metrics import Scores
-from keras_vreid.training.recipe import Recipe
+from keras_vreid.training.recipe import Recipe, load_recipe
 from keras_vreid.zoo.presets import RUN_FILE, RUN_MODEL_FOLDER
 
 RUN_FORMAT = 1
+PREVIEW_FILE = "preview.png"
+_RECIPE_FILE = "recipe.toml"
 _CHECKPOINTS = "checkpoints"
 
 
@@ -55,55 +57,59 @@ class RunFolder:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.record: dict[str, Any] = {}
-        if not (folder / RUN_FILE).is_file():
-            require_unused(folder)
-            return
+        self.record = self._read_record()
+
+    def _read_record(self) -> dict[str, Any]:
+        file = self.folder / RUN_FILE
+        if not file.is_file():
+            require_unused(self.folder, but=PREVIEW_FILE)
+            return {}
         try:
-            self.record = json.loads((folder / RUN_FILE).read_bytes())
-            version, status = self.record["format"], self.record["status"]
+            record = json.loads(file.read_bytes())
+            version, status = record["format"], record["status"]
         except (ValueError, KeyError, TypeError) as error:
-            raise InputError(f"{folder / RUN_FILE} is damaged. Choose another folder.") from error
+            raise InputError(f"{file} is damaged. Choose another folder.") from error
         if version != RUN_FORMAT or status != "running":
             raise InputError(
-                f"{folder} already holds a run that has ended. Choose another folder. "
-                f"To train that model further, start from it with --model {folder}"
+                f"{self.folder} already holds a run that has ended. Choose another folder. "
+                f"To train that model further, start from it with --model {self.folder}"
             )
+        return record
 
     @contextmanager
     def open(self, recipe: Recipe, data_fingerprint: str, start: str) -> Iterator[None]:
         """Claims the folder for a run of this recipe, data and starting model."""
-        identity = {"recipe": recipe.to_toml(), "data": data_fingerprint, "starting model": start}
-        stored = {
-            "recipe": self.record.get("recipe"),
-            "data": self.record.get("data_fingerprint"),
-            "starting model": self.record.get("start"),
-        }
-        if self.record and (changed := [k for k in identity if identity[k] != stored[k]]):
-            raise InputError(
-                f"{self.folder} holds an unfinished run with a different {' and '.join(changed)}. "
-                "Repeat its command to resume it, or choose another folder."
-            )
-        self.update(
-            format=RUN_FORMAT,
-            status="running",
-            seed=recipe.seed,
-            data_fingerprint=data_fingerprint,
-            start=start,
-            recipe=recipe.to_toml(),
-        )
+        if not self._read_record():
+            self.update(format=RUN_FORMAT, status="running")
         (self.folder / _CHECKPOINTS).mkdir(exist_ok=True)
         try:
             lock = FileLock(self.folder / _CHECKPOINTS / "lock", timeout=0).acquire()
         except Timeout as error:
             raise InputError(f"Another process is training in {self.folder}.") from error
         with lock:
-            # A run killed while it was ending may have left these.
-            shutil.rmtree(self.folder / RUN_MODEL_FOLDER, ignore_errors=True)
-            with atomic_file(self.folder / "recipe.toml") as staging:
+            self.record = self._read_record()
+            # Until its first epoch ends, a run has nothing to lose, and may start differently.
+            if self.checkpoint(0).exists():
+                self._require_same(recipe, data_fingerprint, start)
+            self.update(seed=recipe.seed, data_fingerprint=data_fingerprint, start=start)
+            with atomic_file(self.folder / _RECIPE_FILE) as staging:
                 staging.write_bytes(recipe.to_toml().encode())
+            # A run killed while it was ending may have left this.
+            shutil.rmtree(self.folder / RUN_MODEL_FOLDER, ignore_errors=True)
             yield
         shutil.rmtree(self.folder / _CHECKPOINTS)
+
+    def _require_same(self, recipe: Recipe, data_fingerprint: str, start: str) -> None:
+        is_same = {
+            "recipe": load_recipe(self.folder / _RECIPE_FILE) == recipe,
+            "data": self.record.get("data_fingerprint") == data_fingerprint,
+            "starting model": self.record.get("start") == start,
+        }
+        if changed := [name for name, same in is_same.items() if not same]:
+            raise InputError(
+                f"{self.folder} holds an unfinished run with a different {' and '.join(changed)}. "
+                "Repeat its command to resume it, or choose another folder."
+            )
 
     def checkpoint(self, number: int) -> Path:
         return self.folder / _CHECKPOINTS / f"{number}.safetensors"

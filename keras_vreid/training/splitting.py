@@ -2,15 +2,15 @@
 
 import hashlib
 import logging
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
 
 from keras_vreid.data.images import read_row
+from keras_vreid.data.masks import given_mask
 from keras_vreid.data.sightings import Sightings, label_codes
 from keras_vreid.errors import ImageError, InputError
-from keras_vreid.inference.engine import usable_cores
+from keras_vreid.inference.streaming import in_order
 from keras_vreid.matching.metrics import rows_by_code
 from keras_vreid.matching.protocol import has_matches
 from keras_vreid.progress import progress_bar
@@ -46,7 +46,7 @@ def prepare(sightings: Sightings, recipe: Recipe, *, skip_bad: bool = False) -> 
         usable &= np.isin(sightings.split, ("train", "val", ""))
     sightings = sightings[usable]
     _require_trainable(sightings)
-    sightings, fingerprint = _read_all(sightings, skip_bad)
+    sightings, fingerprint = _read_all(sightings, skip_bad, recipe.augment.background > 0)
     is_val = np.zeros(len(sightings), bool) if sightings.split is None else sightings.split == "val"
     _require_trainable(sightings[~is_val])
     if not is_val.any() and recipe.validation.hold_out:
@@ -80,7 +80,7 @@ def _require_trainable(sightings: Sightings) -> None:
         )
 
 
-def _read_all(sightings: Sightings, skip_bad: bool) -> tuple[Sightings, str]:
+def _read_all(sightings: Sightings, skip_bad: bool, with_masks: bool) -> tuple[Sightings, str]:
     """Returns the rows whose images can be read, and their fingerprint."""
     labels = [
         column for name, column in sightings.columns().items() if name not in ("path", "mask")
@@ -89,17 +89,20 @@ def _read_all(sightings: Sightings, skip_bad: bool) -> tuple[Sightings, str]:
     def digest(row: int) -> bytes:
         try:
             pixels = read_row(sightings, row)
+            mask = given_mask(sightings, row, pixels.shape[:2]) if with_masks else None
         except ImageError as error:
             if not skip_bad:
                 raise
             logger.warning(f"Skipped: {error}")
             return b""
         described = "\0".join(str(column[row]) for column in labels).encode(errors="replace")
-        return hashlib.sha256(described + pixels.tobytes()).digest()
+        return hashlib.sha256(
+            described + pixels.tobytes() + (b"" if mask is None else mask.tobytes())
+        ).digest()
 
     digests = []
-    with ThreadPoolExecutor(usable_cores()) as pool, progress_bar(len(sightings), "Reading") as bar:
-        for row_digest in pool.map(digest, range(len(sightings))):
+    with progress_bar(len(sightings), "Reading") as bar:
+        for row_digest in in_order(digest, range(len(sightings))):
             digests.append(row_digest)
             bar.update()
     readable = np.array([bool(row_digest) for row_digest in digests])

@@ -7,6 +7,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 import keras
+import numpy as np
 
 from keras_vreid.data.reading import Data, read_sightings
 from keras_vreid.errors import TrainingError
@@ -15,16 +16,19 @@ from keras_vreid.models.contract import embedding_shapes, in_float32
 from keras_vreid.models.qd_dlf import separate_networks
 from keras_vreid.models.siamese import Siamese, embedding_model, is_siamese, verification_head
 from keras_vreid.reports.plots import plot_history
-from keras_vreid.training.assembly import starting_model
+from keras_vreid.reports.sheets import write_sheet
+from keras_vreid.training.assembly import recipe_batches, starting_model
 from keras_vreid.training.callbacks import RetrievalScores
 from keras_vreid.training.fitting import Outcome, fit_network
 from keras_vreid.training.hardware import device_name, fastest_precision
 from keras_vreid.training.recipe import DEFAULT_RECIPE, Recipe, RecipeSource, load_recipe
-from keras_vreid.training.run import Run, RunFolder
+from keras_vreid.training.run import PREVIEW_FILE, Run, RunFolder
 from keras_vreid.training.splitting import TrainingData, prepare
 from keras_vreid.zoo.fingerprint import fingerprint
 from keras_vreid.zoo.presets import RUN_MODEL_FOLDER, ModelName
 from keras_vreid.zoo.storage import save_model
+
+_PREVIEW_TILES = 128
 
 logger = logging.getLogger(__name__)
 
@@ -55,19 +59,12 @@ def train(
     Raises:
         TrainingError: The run diverged. `out` then holds the last good weights.
     """
-    changes = {"epochs": epochs, "seed": seed}
-    recipe = load_recipe(recipe, **{k: v for k, v in changes.items() if v is not None})
-    if isinstance(model, str | os.PathLike):
-        recipe, model = replace(recipe, model=replace(recipe.model, start=os.fspath(model))), None
     folder = RunFolder(Path(out))
-    data = prepare(read_sightings(sightings), recipe, skip_bad=skip_bad)
-
-    keras.utils.set_random_seed(recipe.seed)
-    given = starting_model(recipe.model) if model is None else model
-    network = embedding_model(given) if is_siamese(given) else given
-    embedding_shapes(network)
+    recipe, data, given, network = _set_up(
+        model, sightings, recipe, skip_bad, epochs=epochs, seed=seed
+    )
     # A model made in the caller's script has other random weights each time that it runs.
-    with folder.open(recipe, data.fingerprint, fingerprint(network, weights=model is None)):
+    with folder.open(recipe, data.fingerprint, fingerprint(network, weights=given is not model)):
         run, outcomes = _train_networks(network, data, recipe, folder, callbacks)
         about = {"recipe": asdict(recipe), "data_fingerprint": data.fingerprint, **run.to_dict()}
         stored = _with_verification(given, outcomes, run)
@@ -79,6 +76,47 @@ def train(
     if failure:
         raise TrainingError(f"{failure}\n{out} holds the last good weights.")
     return replace(run, model=given)
+
+
+def preview_batch(
+    model: keras.Model | ModelName | None,
+    sightings: Data,
+    recipe: RecipeSource = DEFAULT_RECIPE,
+    *,
+    out: str | os.PathLike[str],
+    seed: int | None = None,
+    skip_bad: bool = False,
+) -> Path:
+    """Draws the first batch that `train` would fit, as `out/preview.png`, and trains nothing."""
+    recipe, data, _, network = _set_up(model, sightings, recipe, skip_bad, seed=seed)
+    batches = recipe_batches(data.train, embedding_shapes(network)[0], recipe)
+    rows, chance = next(batches.plan())
+    images = np.concatenate(
+        keras.tree.flatten(batches.finish(*batches.source.load(rows), chance)[0])
+    )
+    if recipe.batches.kind == "pairs":
+        images = np.stack(np.split(images, 2), axis=1).reshape(images.shape)
+    write_sheet(list(images[:_PREVIEW_TILES]), Path(out) / PREVIEW_FILE, columns=8)
+    return Path(out) / PREVIEW_FILE
+
+
+def _set_up(
+    model: keras.Model | ModelName | None,
+    sightings: Data,
+    source: RecipeSource,
+    skip_bad: bool,
+    **changes: int | None,
+) -> tuple[Recipe, TrainingData, keras.Model, keras.Model]:
+    """Returns the recipe, the data, the starting model, and the embedding model within that."""
+    recipe = load_recipe(source, **{key: v for key, v in changes.items() if v is not None})
+    if isinstance(model, str | os.PathLike):
+        recipe, model = load_recipe(recipe, model={"start": os.fspath(model)}), None
+    data = prepare(read_sightings(sightings), recipe, skip_bad=skip_bad)
+    keras.utils.set_random_seed(recipe.seed)
+    given = starting_model(recipe.model) if model is None else model
+    network = embedding_model(given) if is_siamese(given) else given
+    embedding_shapes(network)
+    return recipe, data, given, network
 
 
 def _train_networks(

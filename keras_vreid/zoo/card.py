@@ -4,12 +4,14 @@ import hashlib
 import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from keras_vreid.errors import InputError
 
 CARD_FILE = "card.json"
 MODEL_FORMAT = 1
+
+Task = Literal["embedding", "segmentation"]
 
 
 @dataclass
@@ -20,8 +22,9 @@ class Card:
         name: For presets, `architecture.training_data`.
         fingerprint: Identifies the embeddings that the model gives.
         input_size: Height and width.
-        features: Values in an embedding.
+        features: Values in an embedding, or 0 for a segmenter.
         parameters: Weights in the model.
+        task: What the model gives: embeddings, or masks.
         files: The SHA-256 of each of the model's files.
         parts: For a model that joins presets, their names.
         about: Description, data, licence, recipe, scores and limits, where known.
@@ -32,6 +35,7 @@ class Card:
     input_size: list[int]
     features: int
     parameters: int
+    task: Task = "embedding"
     files: dict[str, str] = field(default_factory=dict)
     parts: list[str] = field(default_factory=list)
     about: dict[str, Any] = field(default_factory=dict)

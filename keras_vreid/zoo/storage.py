@@ -15,13 +15,12 @@ from safetensors.numpy import load_file, save
 from keras_vreid.atomic import atomic_folder
 from keras_vreid.errors import InputError
 from keras_vreid.models import QDDLF, embedding_model, verification_head
-from keras_vreid.models.contract import embedding_shapes, in_float32, with_precision
+from keras_vreid.models.contract import embedding_shapes, in_float32, is_segmenter, with_precision
 from keras_vreid.models.siamese import is_siamese
-from keras_vreid.zoo.card import Card, sha256_of
+from keras_vreid.zoo.card import Card, Task, sha256_of
 from keras_vreid.zoo.fingerprint import fingerprint
 from keras_vreid.zoo.presets import from_preset
 
-_EMBEDDING = "embedding"
 _VERIFICATION = "verification"
 
 # Lets a process load what it saved, even if the user never registered a layer with Keras.
@@ -39,29 +38,29 @@ def save_model(
     """Writes a new model folder, which `from_preset` and `Embedder` load.
 
     Args:
-        model: An embedding model, or a `Siamese`, whose verification head is then kept too.
+        model: An embedding model, a segmenter, or a `Siamese`, whose verification head is kept.
         folder: Where to write. It must be absent or empty.
         name: The card's name.
         about: What else the card should say.
         half: Stores kernels in half precision, as presets do. This changes the fingerprint.
     """
-    networks = {_EMBEDDING: model}
-    if is_siamese(model):
-        networks = {_EMBEDDING: embedding_model(model), _VERIFICATION: verification_head(model)}
-    embedding_shapes(networks[_EMBEDDING])
+    network = embedding_model(model) if is_siamese(model) else model
+    card = describe(network, name, about)
     with atomic_folder(folder) as staging:
-        stored = {stem: _write(network, staging, stem, half) for stem, network in networks.items()}
-        card = describe(stored[_EMBEDDING], name, about)
+        card.fingerprint = fingerprint(_write(network, staging, card.task, half))
+        if is_siamese(model):
+            _write(verification_head(model), staging, _VERIFICATION, half)
         card.files = {file.name: sha256_of(file) for file in sorted(staging.iterdir())}
         card.write(staging)
     return card
 
 
 def describe(model: keras.Model, name: str | None, about: dict[str, Any] | None) -> Card:
-    """Returns a card for an embedding model, without files."""
-    size, features = embedding_shapes(model)
+    """Returns a card for a model, without files."""
+    task: Task = "segmentation" if is_segmenter(model) else "embedding"
+    size, features = embedding_shapes(model) if task == "embedding" else (model.input_shape[1:3], 0)
     identity = name or model.name, fingerprint(model)
-    return Card(*identity, list(size), features, model.count_params(), about=about or {})
+    return Card(*identity, list(size), features, model.count_params(), task, about=about or {})
 
 
 def load_model(path: Path, custom_objects: dict[str, Any] | None = None) -> keras.Model:
@@ -77,7 +76,7 @@ def load_model(path: Path, custom_objects: dict[str, Any] | None = None) -> kera
     card.verify(path)
     if card.parts:
         return QDDLF([from_preset(part) for part in card.parts])
-    return _read(path, _EMBEDDING, custom_objects)
+    return _read(path, card.task, custom_objects)
 
 
 def load_verification_head(path: Path) -> keras.Model:

@@ -10,7 +10,7 @@ from support import cosines, files_of, run_python, small_model
 
 import keras_vreid as vreid
 from keras_vreid.data.images import read_image, stretch
-from keras_vreid.inference import conversion, hardware
+from keras_vreid.inference import hardware
 from keras_vreid.inference.conversion import Conversion
 from keras_vreid.inference.openvino_engine import OpenVinoEngine
 from keras_vreid.inference.reference import Reference
@@ -130,11 +130,13 @@ def test_an_unwritable_cache_only_costs_time(site, small, small_model_folder, ca
 
 
 def test_the_cache_drops_its_oldest_entries(cache, monkeypatch):
-    monkeypatch.setattr(conversion, "MAX_CACHE_BYTES", 1)
+    monkeypatch.setattr("keras_vreid.inference.cache.MAX_CACHE_BYTES", 1)
     vreid.Embedder(small_model(seed=1))
     (cache / "mine.txt").touch()
     newest = vreid.Embedder(small_model(seed=2))
-    assert set(cache.iterdir()) == {conversion.cache_file(newest.fingerprint), cache / "mine.txt"}
+    (kept,) = set(cache.iterdir()) - {cache / "mine.txt"}
+    assert Conversion.load(kept).fingerprint == newest.fingerprint
+    assert (cache / "mine.txt").exists()
 
 
 def test_new_weights_at_an_old_path_are_used(site, tmp_path):

@@ -50,3 +50,39 @@ def test_blur_is_gaussian():
 
 def test_no_strength_changes_no_colour():
     np.testing.assert_allclose(layers.RandomCameraResponse(0)(IMAGES), IMAGES, atol=0.1)
+
+
+def red_vehicles(count=8):
+    """Red boxes on green, each with its mask as a fourth channel."""
+    images = np.zeros((count, 32, 32, 4), np.float32)
+    images[..., 1] = 255
+    images[:, 8:24, 6:18] = 255, 0, 0, 1
+    return images
+
+
+def test_a_mask_follows_geometry_and_ignores_colour():
+    moved = layers.RandomViewpoint(True, 30, 0.2, 0.2, 0.1, seed=0)(red_vehicles())
+    moved = np.asarray(layers.RandomWindow(28, 28, seed=0)(moved))
+    np.testing.assert_allclose(moved[..., 3], moved[..., 0] / 255, atol=1e-4)
+    for kind in (layers.RandomColourCast, layers.RandomCameraResponse, layers.RandomOcclusion):
+        np.testing.assert_array_equal(np.asarray(kind()(moved))[..., 3], moved[..., 3])
+
+
+def test_a_colour_cast_scales_each_channel():
+    cast = layers.RandomColourCast(0.2)(IMAGES[:1] / 2, chance=np.float32([[1, 0, -1]]))
+    np.testing.assert_allclose(cast, IMAGES[:1] / 2 * [1.2, 1, 0.8], rtol=1e-5)
+
+
+def test_replacement_keeps_the_whole_vehicle_and_fades_outwards():
+    images, blue = red_vehicles(3), np.full((2, 32, 32, 3), (0, 0, 255))
+    images[2, ..., 3] = 1
+    layer = layers.RandomBackground(blue, probability=0.5, softness=0.05)
+    layer = layers.RandomBackground.from_config(layer.get_config())
+    replaced, spared, unmasked = np.asarray(
+        layer(images, chance=np.float32([[-1, 1], [1, 0], [-1, 0]]))
+    )
+    np.testing.assert_array_equal(replaced[8:24, 6:18], images[0, 8:24, 6:18, :3])
+    edge = replaced[16, 18:, 2]
+    assert 0 < edge[0] < edge[1] < edge[2] < 255 and edge[-1] == pytest.approx(255)
+    np.testing.assert_array_equal([spared, unmasked], images[1:, ..., :3])
+    np.testing.assert_array_equal(layer(images, training=False), images[..., :3])

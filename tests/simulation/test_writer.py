@@ -89,7 +89,7 @@ def test_an_interrupted_run_leaves_nothing(tmp_path, monkeypatch):
     def interrupt(*arguments):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("keras_vreid.simulation.writer._write_manifest", interrupt)
+    monkeypatch.setattr("keras_vreid.simulation.writer.write_manifest", interrupt)
     with pytest.raises(KeyboardInterrupt):
         simulate(tmp_path / "site", vehicles=2)
     assert not any(tmp_path.iterdir())

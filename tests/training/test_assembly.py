@@ -41,9 +41,9 @@ def test_the_qd_dlf_objective_is_equation_6():
 def test_the_siamese_objective_weighs_its_three_losses():
     model = assembly.training_model(small_model(), 3, 10, load_recipe("siamese"))
     pair, targets = [IMAGES[:2], IMAGES[2:]], [np.array([0, 1]), np.array([0, 2]), np.array([1, 0])]
+    targets, outputs = dict(zip(["id_a", "id_b", "same"], targets, strict=True)), model(pair)
     entropies = [
-        -np.log(np.asarray(chances)[range(2), target]).mean()
-        for chances, target in zip(model(pair), targets, strict=True)
+        -np.log(np.asarray(outputs[name])[range(2), targets[name]]).mean() for name in targets
     ]
     decay = 5e-4 / 2 * sum((w**2).sum() for w in model.get_weights() if w.ndim > 1)
     loss = model.test_on_batch(pair, targets, return_dict=True)["loss"]
@@ -54,8 +54,8 @@ def test_the_siamese_recipes_negatives_rise_from_one_to_four(site):
     batches = assembly.recipe_batches(site, (28, 28), load_recipe("siamese"))
     assert batches.source.size == (32, 32)
     for batches.epoch, matches in ((0, 24), (74, 10)):
-        (first, _), (_, _, same) = next(iter(batches.dataset()))
-        assert (tuple(first.shape), int(np.sum(same))) == ((48, 28, 28, 3), matches)
+        (first, _), targets = next(iter(batches.dataset()))
+        assert (tuple(first.shape), int(np.sum(targets["same"]))) == ((48, 28, 28, 3), matches)
 
 
 def test_the_papers_initialization():

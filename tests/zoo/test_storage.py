@@ -94,10 +94,8 @@ def test_damage_and_newer_formats_are_named(small_model_folder, tmp_path):
 def test_each_preset_is_what_its_card_says(name):
     card, model = vreid.read_card(name), vreid.from_preset(name)
     assert fingerprint(model) == card.fingerprint
-    assert (model.input_shape, model.output_shape) == (
-        (None, *card.input_size, 3),
-        (None, card.features),
-    )
+    output = (card.features,) if card.task == "embedding" else (*card.input_size, 1)
+    assert (model.input_shape[1:], model.output_shape[1:]) == ((*card.input_size, 3), output)
     assert np.isfinite(model(np.zeros((1, *card.input_size, 3)))).all()
     assert {"data", "licence", "scores", "limits"} <= set(card.about)
 

@@ -1,0 +1,65 @@
+"""`Masker`: marks the vehicle in each crop."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from keras_vreid.data.images import Pixels, as_rgb, read_row, stretch
+from keras_vreid.data.masks import Mask, given_mask, resize_mask
+from keras_vreid.data.sightings import Sightings
+from keras_vreid.errors import ImageError
+from keras_vreid.inference.loading import EngineName, Precision, load_engine
+from keras_vreid.inference.streaming import in_order
+from keras_vreid.zoo.presets import ModelName
+
+if TYPE_CHECKING:
+    import keras
+
+
+class Masked(NamedTuple):
+    """A row's image and mask, and whether the mask came with the data."""
+
+    pixels: Pixels
+    mask: Mask
+    given: bool
+
+
+class Masker:
+    """Runs a segmenter, on the same checked engines as `Embedder`.
+
+    Example:
+        >>> import numpy as np
+        >>> Masker().mask(np.zeros((90, 120, 3), np.uint8)).shape
+        (90, 120)
+    """
+
+    def __init__(
+        self,
+        model: ModelName | keras.Model = "segmenter",
+        *,
+        engine: EngineName = "auto",
+        precision: Precision = "auto",
+    ) -> None:
+        self._engine, self.fingerprint = load_engine(model, "segmentation", engine, precision)
+
+    def mask(self, image: Pixels) -> Mask:
+        """Returns True where an RGB image shows its vehicle, at the image's size."""
+        pixels, size = as_rgb(image), self._engine.input_size
+        cover = self._engine.run(stretch(pixels, size)[None])
+        return resize_mask(cover.reshape(size), pixels.shape[:2])
+
+    def mask_rows(
+        self, sightings: Sightings, rows: Sequence[int] | None = None
+    ) -> Iterator[Masked | ImageError]:
+        """Yields each row's mask, or why it has none. A mask that came with the data wins."""
+
+        def one(row: int) -> Masked | ImageError:
+            try:
+                pixels = read_row(sightings, row)
+                given = given_mask(sightings, row, pixels.shape[:2])
+            except ImageError as error:
+                return error
+            return Masked(pixels, self.mask(pixels) if given is None else given, given is not None)
+
+        return in_order(one, range(len(sightings)) if rows is None else rows)
