@@ -1,16 +1,14 @@
 """Times the command line against `import tensorflow`, and measures its memory at two sizes."""
 
 import argparse
-import os
 import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from functools import partial
 from pathlib import Path
 
-from harness import VREID, hardware, markdown_table, median_seconds
+from harness import VREID, hardware, markdown_table, median_seconds, run_measured
 
 import keras_vreid as vreid
 
@@ -42,15 +40,8 @@ def memory(files: list[str], scratch: Path) -> str:
         manifest.write_text(
             "path\n" + "".join(f'"{files[n % len(files)]}"\n' for n in range(count))
         )
-        began = time.perf_counter()
-        process = subprocess.Popen(
-            [*VREID, "embed", manifest, "-o", out], stdout=subprocess.DEVNULL
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            sys.exit("vreid embed failed.")
-        peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-        figures = time.perf_counter() - began, peak / 1e6, out.stat().st_size / 1e6
+        _, seconds, peak = run_measured([*VREID, "embed", manifest, "-o", out])
+        figures = seconds, peak / 1e6, out.stat().st_size / 1e6
         rows.append([f"{count:,}", *(f"{figure:.0f}" for figure in figures)])
     return markdown_table(["images", "seconds", "peak memory, MB", "output file, MB"], rows)
 

@@ -9,7 +9,6 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from runs import trained
 
 import keras_vreid as vreid
@@ -61,12 +60,9 @@ def scores_on(model: Any, data: Path) -> dict[str, Any]:
     for split in ("val", "new-camera"):
         sightings = vreid.read_sightings(data / f"{split}.csv")
         scores = vreid.evaluate_model(sightings, embedder)
-        vehicles = sightings.vehicle
-        each = [scores.average_precisions[vehicles == v].mean() for v in np.unique(vehicles)]
-        means = np.random.default_rng(0).choice(each, (10_000, len(each))).mean(axis=1)
         result[split] = {
             "mAP": round(scores.mAP, 4),
-            "mAP_interval": np.percentile(means, [2.5, 97.5]).round(4).tolist(),
+            "mAP_interval": [round(bound, 4) for bound in scores.intervals()["mAP"]],
             "rank1": round(float(scores.cmc[0]), 4),
             "queries": scores.queries,
         }

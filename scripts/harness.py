@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from keras_vreid.inference.engine import usable_cores
 from keras_vreid.inference.hardware import cpu_has_bfloat16
+from keras_vreid.threads import usable_cores
 
 VREID = [sys.executable, "-m", "keras_vreid"]
 
@@ -26,6 +26,20 @@ def run_peer(python: str, script: str, *arguments: object) -> Any:
     command = [python, str(Path(__file__).parent / "peers" / script), *map(str, arguments)]
     output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
     return json.loads(output.splitlines()[-1])
+
+
+def run_measured(command: list[Any]) -> tuple[str, float, int]:
+    """Returns a command's output, its seconds and its peak memory in bytes, on Linux or macOS."""
+    # A child's peak starts from its parent's size, so a small process stands between them.
+    meter = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    began = time.perf_counter()
+    line = [sys.executable, "-c", meter, *map(str, command)]
+    *output, peak = subprocess.check_output(line, text=True).splitlines()
+    unit = 1 if sys.platform == "darwin" else 1024
+    return "\n".join(output), time.perf_counter() - began, int(peak) * unit
 
 
 def seconds(work: Callable[[], object]) -> float:

@@ -43,3 +43,22 @@ def cosines(first, second):
 
 def files_of(sightings):
     return [sightings.file(row) for row in range(len(sightings))]
+
+
+def traffic(vehicles=300, cameras=5, seed=0, frames=1, size=128, noise=1.7, **options):
+    """Returns stand-in embeddings for the simulator's traffic, and its sightings, untracked."""
+    from keras_vreid import Sightings
+    from keras_vreid.simulation import plan_traffic
+
+    rng = np.random.default_rng(seed)
+    plan = plan_traffic(vehicles=vehicles, cameras=cameras, seed=seed, **options)
+    looks = {each.name: 0.7 * rng.normal(size=size) for each in (*plan.vehicles, *plan.cameras)}
+    rows, vectors = [], []
+    for passage in plan.passages:
+        view = looks[passage.vehicle] + looks[passage.camera] + noise * 0.8 * rng.normal(size=size)
+        for frame in range(frames):
+            rows.append((passage.vehicle, passage.camera, passage.time + 0.2 * frame))
+            vectors.append(view + 0.4 * rng.normal(size=size))
+    vehicle, camera, time = zip(*rows, strict=True)
+    names = (f"{row}.jpg" for row in range(len(rows)))
+    return np.float32(vectors), Sightings(names, vehicle=vehicle, camera=camera, time=time)

@@ -9,7 +9,7 @@ from keras_vreid.errors import InputError, TrainingError
 
 def main() -> None:
     """Runs a command. A user's mistake ends it with a message, and no traceback."""
-    from keras_vreid.cli.commands import app
+    from keras_vreid.cli.app import app
 
     os.environ.setdefault("OPENCV_LOG_LEVEL", "OFF")
     logger = logging.getLogger("keras_vreid")

@@ -5,9 +5,24 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-Data = Annotated[Path, Argument(metavar="DATA", help="A manifest, or a folder of images.")]
+Data = Annotated[
+    Path, Argument(metavar="DATA", help="A manifest, a folder of images, or a benchmark.")
+]
 NewFolder = Annotated[Path, Option("--out", "-o", help="A new folder.")]
 Model = Annotated[str, Option("--model", "-m", help="A preset, a run or a .keras file.")]
+OptionalModel = Annotated[
+    str | None,
+    Option("--model", "-m", help="A preset, a run or a .keras file.  [default: default]"),
+]
+Expand = Annotated[
+    int, Option(min=0, max=1000, metavar="N", help="Average each query with its N best matches.")
+]
+Rerank = Annotated[bool, Option("--rerank", help="Apply k-reciprocal re-ranking.")]
+Fuse = Annotated[bool, Option("--fuse", help="Use cameras and times too. It needs no labels.")]
+Fusion = Annotated[
+    str | None,
+    Option(metavar="paper|FILE", help="Fuse by the paper's product, or by a saved travel.npz."),
+]
 Engine = Annotated[
     Literal["auto", "keras", "openvino"], Option(help="auto: Keras on a GPU, OpenVINO on a CPU.")
 ]

@@ -7,8 +7,8 @@ import os
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from keras_vreid.matching.metrics import Scores
     from keras_vreid.matching.results import SearchResult
+    from keras_vreid.matching.scores import Scores
     from keras_vreid.training.run import Run
     from keras_vreid.workflows.bias import BiasStudy
     from keras_vreid.zoo.card import Card
@@ -19,18 +19,49 @@ def show_json(result: Any) -> None:
 
 
 def show_scores(scores: Scores) -> None:
-    figures = scores.to_dict()
-    names = {"mAP": "mAP", "rank1": "rank-1", "rank5": "rank-5", "mINP": "mINP"}
-    print("   ".join(f"{label} {100 * figures[key]:.1f}" for key, label in names.items()))
+    result = scores.to_dict()
+    for key, label in {"mAP": "mAP", "rank1": "rank-1", "rank5": "rank-5", "mINP": "mINP"}.items():
+        low, high = result["intervals"][key]
+        print(f"{label:7}{100 * result[key]:5.1f}   (95%: {100 * low:.1f} to {100 * high:.1f})")
     print(f"{scores.queries} queries scored, {scores.skipped} skipped for having no match.")
-    print(f"Protocol: {scores.protocol}. AP: {figures['ap_definition']}.")
+    print(f"Protocol: {scores.protocol}. AP: {result['ap_definition']}.")
+    if scores.steps:
+        steps = {name.replace("_", " "): step for name, step in scores.steps.items()}
+        _show_breakdown("step", steps | {"with time": scores})
+    if scores.by_camera:
+        _show_breakdown("cameras", {" to ".join(pair): s for pair, s in scores.by_camera.items()})
+
+
+def _show_breakdown(heading: str, parts: dict[str, Scores]) -> None:
+    rows = [
+        [n, f"{100 * s.mAP:.1f}", f"{100 * s.cmc[0]:.1f}", str(s.queries)] for n, s in parts.items()
+    ]
+    print()
+    _show_table([[heading, "mAP", "rank-1", "queries"], *rows])
+
+
+def show_routes(routes: list[dict[str, Any]], most: int = 20) -> None:
+    if not routes:
+        return print("The times show no pattern of travel between cameras.")
+    rows = [
+        [f"{r['origin']} to {r['destination']}", f"{r['trips']:.0f}", f"{r['typical_seconds']:.0f}"]
+        for r in routes[:most]
+    ]
+    _show_table([["busiest routes", "matches", "typical seconds"], *rows])
+
+
+def _show_table(rows: list[list[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for name, *figures in rows:
+        print(_printable(name.ljust(widths[0])), *map(str.rjust, figures, widths[1:]), sep="  ")
 
 
 def show_matches(results: list[SearchResult]) -> None:
     for result in results:
         print(_printable(result.query))
         for rank, match in enumerate(result.matches, start=1):
-            facts = "".join(f"  {name}={value}" for name, value in match.facts.items())
+            evidence = {name: f"{value:.2f}" for name, value in match.evidence.items()}
+            facts = "".join(f"  {k}={v}" for k, v in {**evidence, **match.facts}.items())
             print(_printable(f"{rank:4}  {match.score:6.3f}  {match.path}{facts}"))
         if not result.matches:
             print("      There is no other image to match.")
@@ -44,9 +75,7 @@ def show_presets(cards: dict[str, Card]) -> None:
             sizes = "{}x{}".format(*card.input_size), str(card.features)
             results = (f"{100 * scores[split]['mAP']:.1f}" for split in ("val", "new-camera"))
             rows.append([name, *sizes, f"{card.parameters / 1e6:.1f} M", *results])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for name, *figures in rows:
-        print(name.ljust(widths[0]), *map(str.rjust, figures, widths[1:]), sep="  ")
+    _show_table(rows)
     print()
     for name, card in cards.items():
         if name != card.name:

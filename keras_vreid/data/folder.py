@@ -30,7 +30,7 @@ def read_folder(folder: Path) -> Sightings:
     if not paths:
         raise InputError(f"{folder} holds no JPEG, PNG, BMP, WebP or TIFF image.")
     paths, masks = _separate_masks(paths)
-    columns = _columns_from_folders(paths) | _columns_from_names(paths)
+    columns = _columns_from_folders(paths) | veri_columns(paths)
     return Sightings(paths, mask=masks, root=folder, source=str(folder), **columns)
 
 
@@ -66,7 +66,8 @@ def _separate_masks(files: list[str]) -> tuple[list[str], list[str]]:
     return images, [mask_of[image] for image in images]
 
 
-def _columns_from_names(paths: list[str]) -> dict[str, Any]:
+def veri_columns(paths: list[str]) -> dict[str, Any]:
+    """Reads vehicle, camera and time from VeRi-style names, if every name is one."""
     vehicles, cameras, times = [], [], []
     for path in paths:
         if not (match := _VERI_NAME.fullmatch(path.rpartition("/")[2])):
@@ -85,10 +86,8 @@ def _columns_from_folders(paths: list[str]) -> dict[str, Any]:
     for depth in range(max(map(len, parents))):
         level = [parts[depth] if depth < len(parts) else "" for parts in parents]
         names = set(level) - {""}
-        if all(name.lower().removeprefix("image_") in SPLIT_NAMES for name in names):
-            columns["split"] = [
-                SPLIT_NAMES.get(name.lower().removeprefix("image_"), "") for name in level
-            ]
+        if all(name.lower() in SPLIT_NAMES for name in names):
+            columns["split"] = [SPLIT_NAMES.get(name.lower(), "") for name in level]
         elif all(_CAMERA_FOLDER.fullmatch(name) for name in names):
             columns["camera"] = level
         elif len(names) > 1:

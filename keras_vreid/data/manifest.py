@@ -10,11 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from keras_vreid.data.sightings import SPLIT_NAMES, SPLITS, Sightings
+from keras_vreid.data.text import read_text
 from keras_vreid.data.times import TimeColumn
 from keras_vreid.data.writing import FORMULA
 from keras_vreid.errors import InputError
-
-MAX_MANIFEST_BYTES = 2 * 1024**3
 
 # Headers are compared in lower case, without spaces, punctuation or a unit in brackets.
 _HEADERS = {
@@ -111,17 +110,7 @@ def _find_header(text: str) -> tuple[int, str]:
 
 
 def _read_delimited(file: Path) -> Table:
-    if file.stat().st_size > MAX_MANIFEST_BYTES:
-        raise InputError(f"{file} is over 2 GiB, the limit for a text manifest. Use Parquet.")
-    try:
-        text = file.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        row = error.object[: error.start].count(b"\n") + 1
-        raise InputError(f'{file}, row {row}: not UTF-8 text. Save it as "CSV UTF-8".') from error
-    if "\0" in text:
-        raise InputError(
-            f'{file} holds NUL bytes, so it is not UTF-8 text. Save it as "CSV UTF-8".'
-        )
+    text = read_text(file)
     if not text.strip():
         raise InputError(f"{file} is empty.")
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import os
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -16,6 +17,7 @@ from numpy.typing import ArrayLike, NDArray
 from keras_vreid.errors import InputError
 
 Labels = NDArray[np.object_]
+Protocol = Literal["standard", "one-per-vehicle", "within-camera"]
 Clock = Literal["seconds", "local", "utc"]
 
 COLUMNS = ("path", "vehicle", "camera", "time", "track", "split", "mask")
@@ -56,6 +58,8 @@ class Sightings:
         vehicle, camera, track, split, mask: Text columns.
         time: Seconds. With a `clock` of "local" or "utc", they count from 1970-01-01.
         root: The folder that relative paths start from.
+        protocol: How the data is scored. "one-per-vehicle" is VehicleID's, and "within-camera"
+            counts matches in the query's own camera, as BoxCars needs.
         source: The manifest or folder that was read, for messages.
         row: Each row's number in its manifest, for messages.
 
@@ -77,6 +81,7 @@ class Sightings:
         time: ArrayLike | None = None,
         clock: Clock = "seconds",
         root: str | os.PathLike[str] = ".",
+        protocol: Protocol = "standard",
         source: str = "the data",
         row: ArrayLike | None = None,
     ) -> None:
@@ -89,6 +94,7 @@ class Sightings:
         self.time = None if time is None else np.asarray(time, dtype=np.float64)
         self.clock = clock
         self.root = Path(root).absolute()
+        self.protocol = protocol
         self.source = source
         self.row = None if row is None else np.asarray(row, dtype=np.int64)
         for name, column in self.columns().items():
@@ -170,6 +176,38 @@ class Sightings:
                 "a `vehicle` column, a folder per vehicle, or names like 0002_c002_00030600_0.jpg."
             )
         return self.vehicle
+
+
+def join_sightings(tables: list[Sightings]) -> Sightings:
+    """Stacks tables' labels and times, with each path as the file that it opens."""
+    columns: dict[str, Any] = {}
+    for name, blank in (("vehicle", ""), ("camera", ""), ("track", ""), ("time", np.nan)):
+        parts = [table.columns().get(name, [blank] * len(table)) for table in tables]
+        columns[name] = np.concatenate(parts)
+    files = (table.file(row) for table in tables for row in range(len(table)))
+    return Sightings(files, **columns, clock=tables[0].clock, source=tables[0].source)
+
+
+def require_one_clock(*tables: Sightings) -> None:
+    """Refuses tables whose times cannot be subtracted from each other."""
+    kinds = {
+        "seconds": "plain seconds",
+        "local": "dates without a zone",
+        "utc": "dates with a zone",
+    }
+    timed = {t.clock: t for t in tables if t.time is not None and not np.isnan(t.time).all()}
+    if len(timed) > 1:
+        uses = " and ".join(f"{t.source} has {kinds[clock]}" for clock, t in timed.items())
+        raise InputError(f"The times cannot be compared: {uses}. Write them in one way.")
+
+
+def rows_by_code(codes: NDArray[np.int64]) -> dict[int, NDArray[np.int64]]:
+    """Groups row numbers by label code, leaving out the unknown."""
+    groups = defaultdict(list)
+    for row, code in enumerate(codes.tolist()):
+        if code >= 0:
+            groups[code].append(row)
+    return {code: np.array(rows) for code, rows in groups.items()}
 
 
 def _known(values: Iterable[Any] | None) -> Labels | None:

@@ -1,6 +1,5 @@
 """What runs a model for `Embedder`."""
 
-import os
 from typing import Protocol
 
 import numpy as np
@@ -21,10 +20,3 @@ class Engine(Protocol):
     batch_size: int
 
     def run(self, images: Batch) -> Batch: ...
-
-
-def usable_cores() -> int:
-    """Returns the cores that this process may run on."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1

@@ -10,7 +10,7 @@ from keras_vreid.data.masks import Mask, given_mask, resize_mask
 from keras_vreid.data.sightings import Sightings
 from keras_vreid.errors import ImageError
 from keras_vreid.inference.loading import EngineName, Precision, load_engine
-from keras_vreid.inference.streaming import in_order
+from keras_vreid.threads import in_order
 from keras_vreid.zoo.presets import ModelName
 
 if TYPE_CHECKING:

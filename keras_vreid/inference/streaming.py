@@ -2,11 +2,9 @@
 
 import itertools
 import os
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
-from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -14,17 +12,14 @@ from keras_vreid.data.images import Pixels, as_rgb, decode_image, read_image, re
 from keras_vreid.data.reading import read_sightings
 from keras_vreid.data.sightings import Sightings
 from keras_vreid.errors import ImageError, InputError
-from keras_vreid.inference.engine import Batch, Engine, usable_cores
+from keras_vreid.inference.engine import Batch, Engine
 from keras_vreid.matching.similarity import unit_vectors
 from keras_vreid.progress import progress_bar
+from keras_vreid.threads import in_order
 
 Images = Sightings | str | os.PathLike[str] | Iterable[Any]
 Reader = Callable[[], Pixels]
 Failures = dict[int, ImageError]
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
-_MAX_THREADS = 32
 
 
 def embed_images(
@@ -53,23 +48,6 @@ def embed_images(
             filled += len(rows)
             bar.update(len(rows) + len(failed))
     return output[:filled]
-
-
-def in_order(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Maps `work` over threads, and draws only a few items ahead of the results."""
-    # The spare threads keep every core busy while others wait for a file or the interpreter.
-    threads = min(2 * usable_cores(), _MAX_THREADS)
-    pending: deque[Future[Result]] = deque()
-    pool = ThreadPoolExecutor(threads)
-    try:
-        for item in items:
-            pending.append(pool.submit(work, item))
-            if len(pending) > 2 * threads:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 def _embed_batch(engine: Engine, batch: list[tuple[int, Reader]]) -> tuple[Batch, Failures]:

@@ -1,69 +1,18 @@
-"""mAP, CMC and mINP."""
+"""From distances and labels to scores."""
 
-from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from keras_vreid.data.sightings import label_codes
-from keras_vreid.errors import InputError
+from keras_vreid.errors import InputError, suggest
+from keras_vreid.matching.neighbours import Rows
+from keras_vreid.matching.scores import AP_DEFINITIONS, ApDefinition, Outcomes, Scores
+from keras_vreid.matching.truth import Judge, Truth
+from keras_vreid.threads import in_order
 
-Codes = NDArray[np.int64]
-
-AP_DEFINITION = "mean precision at each match"
-_CMC_RANKS = 50
-_NO_ROWS = np.zeros(0, dtype=np.int64)
-
-
-@dataclass(frozen=True, eq=False)
-class Scores:
-    """How well queries found their vehicles. Every score is a fraction.
-
-    Attributes:
-        mAP: Mean average precision.
-        cmc: `cmc[k - 1]` is the share of queries with a match in their first k, up to 50.
-        mINP: Mean of matches / rank of the last match.
-        queries: How many queries were scored.
-        skipped: How many had no match in the gallery.
-        protocol: What was ranked against what.
-        average_precisions: The AP of each scored query.
-    """
-
-    mAP: float
-    cmc: NDArray[np.float64] = field(repr=False)
-    mINP: float
-    queries: int
-    skipped: int
-    protocol: str
-    average_precisions: NDArray[np.float64] = field(repr=False)
-
-    def to_dict(self) -> dict[str, Any]:
-        """Returns the scores as `vreid evaluate --json` prints them."""
-        return {
-            "mAP": self.mAP,
-            **{f"rank{k}": float(self.cmc[k - 1]) for k in (1, 5, 10)},
-            "mINP": self.mINP,
-            "queries": self.queries,
-            "skipped": self.skipped,
-            "protocol": self.protocol,
-            "ap_definition": AP_DEFINITION,
-        }
-
-
-@dataclass(frozen=True)
-class Truth:
-    """Labels as codes shared by queries and gallery, with -1 for unknown."""
-
-    vehicle: Codes
-    camera: Codes
-    track: Codes
-    image: Codes
-
-    def __getitem__(self, rows: Any) -> "Truth":
-        return Truth(self.vehicle[rows], self.camera[rows], self.track[rows], self.image[rows])
+_CHUNK_VALUES = 1_500_000
 
 
 def evaluate(
@@ -72,15 +21,20 @@ def evaluate(
     gallery_vehicles: ArrayLike,
     query_cameras: ArrayLike | None = None,
     gallery_cameras: ArrayLike | None = None,
+    *,
+    ap: ApDefinition = "mean",
 ) -> Scores:
     """Scores a (queries, gallery) matrix of distances, in which lower is closer.
 
     With cameras, gallery images of the query's vehicle from the query's camera are left out.
     A query with no match is skipped and counted. A tie never favours the true match.
+    `ap` is "mean" precision at each match, or VeRi's official "trapezoid".
 
     Example:
         >>> evaluate([[0.1, 0.2, 0.3]], ["a"], ["b", "a", "c"]).mAP
         0.5
+        >>> evaluate([[0.1, 0.2, 0.3]], ["a"], ["b", "a", "c"], ap="trapezoid").mAP
+        0.25
     """
     matrix = np.asarray(distances)
     if matrix.ndim != 2 or matrix.dtype.kind not in "fiu":
@@ -88,20 +42,20 @@ def evaluate(
             "`distances` must be numbers of shape (queries, gallery). "
             f"Received {matrix.dtype} of shape {matrix.shape}."
         )
-    if matrix.size and np.isnan(matrix.min()):
-        raise InputError(f"`distances` holds NaN, in row {np.isnan(matrix).any(axis=1).argmax()}.")
     if (query_cameras is None) != (gallery_cameras is None):
         raise InputError("Give both `query_cameras` and `gallery_cameras`, or neither.")
 
-    def codes(name: str, of_queries: ArrayLike, of_gallery: ArrayLike) -> Codes:
-        sides = [np.asarray(of_queries, dtype=object), np.asarray(of_gallery, dtype=object)]
+    def codes(name: str, of_queries: ArrayLike, of_gallery: ArrayLike) -> Rows:
+        sides = [np.asarray(of_queries), np.asarray(of_gallery)]
         for side, labels, count in zip(("query", "gallery"), sides, matrix.shape, strict=True):
             if labels.shape != (count,):
                 raise InputError(
                     f"`{side}_{name}` must have {count} labels, as `distances` has shape "
                     f"{matrix.shape}. Received shape {labels.shape}."
                 )
-        return label_codes(np.concatenate(sides))
+        labels = np.concatenate(sides)
+        is_whole = labels.dtype.kind in "iu"
+        return np.unique(labels, return_inverse=True)[1] if is_whole else label_codes(labels)
 
     unknown = np.full(sum(matrix.shape), -1)
     cameras, protocol = unknown, "given queries and gallery"
@@ -109,71 +63,79 @@ def evaluate(
         cameras = codes("cameras", query_cameras, gallery_cameras)
         protocol += "; same-camera matches left out"
     truth = Truth(codes("vehicles", query_vehicles, gallery_vehicles), cameras, unknown, unknown)
-    return score_rows(matrix, truth[: len(matrix)], truth[len(matrix) :], protocol)
+    scorer = Scorer(truth[: len(matrix)], truth[len(matrix) :], ap)
+    scorer.add(matrix)
+    return scores_of([scorer], protocol)
 
 
-def score_rows(
-    rows: Iterable[NDArray[Any]], queries: Truth, gallery: Truth, protocol: str
-) -> Scores:
-    """Scores one row of distances per query."""
-    judge = Judge(gallery)
-    precisions, first_ranks, penalties = [], [], []
-    for query, row in enumerate(rows):
-        matches, junk = judge.matches_and_junk(queries[query])
-        if not len(matches):
-            continue
-        # Only images as close as the last match affect the ranks, so only those are sorted.
-        targets = np.sort(row[matches])
-        is_rival = row <= targets[-1]
-        is_rival[matches] = is_rival[junk] = False
-        found = np.arange(1, len(targets) + 1)
-        ranks = found + np.searchsorted(np.sort(row[is_rival]), targets, side="right")
-        precisions.append((found / ranks).mean())
-        first_ranks.append(ranks[0])
-        penalties.append(len(ranks) / ranks[-1])
-    if not precisions:
+class Scorer:
+    """Takes blocks of distances, a row for each query in turn, and keeps how each query did."""
+
+    def __init__(self, queries: Truth, gallery: Truth, ap: ApDefinition) -> None:
+        if ap not in AP_DEFINITIONS:
+            raise InputError(f'`ap` cannot be "{ap}". {suggest(str(ap), AP_DEFINITIONS)}')
+        self.queries, self.ap = queries, ap
+        self.parts: list[Outcomes] = []
+        self._judge, self._done = Judge(gallery), 0
+
+    def add(self, block: NDArray[Any]) -> None:
+        step = max(1, _CHUNK_VALUES // max(1, block.shape[1]))
+        starts = range(0, len(block) if block.size else 0, step)
+
+        def chunk(start: int) -> Outcomes:
+            return self._score(block[start : start + step], self._done + start)
+
+        self.parts += in_order(chunk, starts) if len(starts) > 1 else map(chunk, starts)
+        self._done += len(block)
+
+    def _score(self, block: NDArray[Any], start: int) -> Outcomes:
+        queries = self.queries[start : start + len(block)]
+        (query, match), junk = self._judge.matches_and_junk(queries)
+        rivals = block.astype(np.result_type(block.dtype, np.float32), order="C")
+        if np.isnan(rivals.min()):
+            row = start + np.isnan(rivals).any(axis=1).argmax()
+            raise InputError(f"`distances` holds NaN, in row {row}.")
+        targets = rivals[query, match]
+        rivals[query, match] = rivals[junk] = np.inf
+        # Values alone sort several times as fast as their positions, and ranks need no more.
+        rivals.sort(axis=1)
+        counts = np.bincount(query, minlength=len(block))
+        scored = np.flatnonzero(counts)
+        counts = counts[scored]
+        ends = np.cumsum(counts)
+        ahead = np.empty(len(targets), dtype=np.int64)
+        for row, first, end in zip(
+            scored.tolist(), (ends - counts).tolist(), ends.tolist(), strict=True
+        ):
+            own = targets[first:end]
+            own.sort()
+            ahead[first:end] = rivals[row].searchsorted(own, "right")
+        if (is_infinite := targets == np.inf).any():
+            # Such a match was just counted as behind the other matches and the junk too.
+            removed = np.zeros(block.shape, dtype=bool)
+            removed[query, match] = removed[junk] = True
+            ahead[is_infinite] -= removed.sum(axis=1)[query[is_infinite]]
+
+        found = np.arange(1, len(targets) + 1) - np.repeat(ends - counts, counts)
+        ranks = found + ahead
+        precision = found / ranks
+        if self.ap == "trapezoid":
+            precision = (
+                precision + np.where(ranks > 1, (found - 1) / np.maximum(ranks - 1, 1), 1)
+            ) / 2
+        average = np.bincount(query, precision, len(block))[scored] / counts
+        firsts, lasts = ranks[ends - counts], ranks[ends - 1]
+        return Outcomes(start + scored, queries.vehicle[scored], average, firsts, counts / lasts)
+
+
+def scores_of(draws: list[Scorer], protocol: str) -> Scores:
+    """Returns the mean scores of one or more draws of a protocol."""
+    parts = [part for scorer in draws for part in scorer.parts]
+    scored = sum(len(part.query) for part in parts)
+    if not scored:
         raise InputError(
             "No query has a match in the gallery. Scoring needs a vehicle with two images, "
             "from different cameras where cameras are given."
         )
-    return Scores(
-        mAP=float(np.mean(precisions)),
-        cmc=(np.array(first_ranks)[:, None] <= np.arange(1, _CMC_RANKS + 1)).mean(axis=0),
-        mINP=float(np.mean(penalties)),
-        queries=len(precisions),
-        skipped=len(queries.vehicle) - len(precisions),
-        protocol=protocol,
-        average_precisions=np.array(precisions),
-    )
-
-
-class Judge:
-    """Says which gallery rows are a query's matches, and which count neither way."""
-
-    def __init__(self, gallery: Truth) -> None:
-        self._gallery = gallery
-        self._of_vehicle = rows_by_code(gallery.vehicle)
-        self._of_track = rows_by_code(gallery.track)
-        self._of_image = rows_by_code(gallery.image)
-
-    def matches_and_junk(self, query: Truth) -> tuple[Codes, Codes]:
-        """Takes one query's labels, and returns gallery rows."""
-        rows = self._of_vehicle.get(int(query.vehicle), _NO_ROWS)
-        is_junk = np.zeros(len(rows), dtype=bool)
-        for name in ("camera", "track", "image"):
-            if (code := getattr(query, name)) >= 0:
-                is_junk |= getattr(self._gallery, name)[rows] == code
-        # A track's rows of another known vehicle are a reused id, and stay as rivals.
-        own_track = self._of_track.get(int(query.track), _NO_ROWS)
-        unlabelled = own_track[self._gallery.vehicle[own_track] < 0]
-        own_image = self._of_image.get(int(query.image), _NO_ROWS)
-        return rows[~is_junk], np.concatenate([rows[is_junk], unlabelled, own_image])
-
-
-def rows_by_code(codes: Codes) -> dict[int, Codes]:
-    """Groups row numbers by label code, leaving out the unknown."""
-    groups = defaultdict(list)
-    for row, code in enumerate(codes.tolist()):
-        if code >= 0:
-            groups[code].append(row)
-    return {code: np.array(rows) for code, rows in groups.items()}
+    skipped = (sum(len(scorer.queries) for scorer in draws) - scored) // len(draws)
+    return Scores(Outcomes.joined(parts), skipped, protocol, draws[0].ap, len(draws))

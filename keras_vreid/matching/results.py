@@ -12,15 +12,17 @@ class Match:
 
     Attributes:
         path: As the gallery spells it.
-        score: The cosine with the query.
+        score: Higher is more alike. Unless re-ranked or fused, it is the cosine with the query.
         file: The path that opens it.
         facts: Its vehicle, camera, track and time, where known.
+        evidence: With fusion, the `visual` and `temporal` parts of the score, and the `cosine`.
     """
 
     path: str
     score: float
     file: str = field(repr=False)
     facts: Facts = field(default_factory=dict)
+    evidence: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -34,5 +36,7 @@ class SearchResult:
 
     def to_dict(self) -> dict[str, Any]:
         """Returns the result as `vreid search --json` prints it."""
-        matches = [{"path": m.path, "score": m.score, **m.facts} for m in self.matches]
+        matches = [
+            {"path": m.path, "score": m.score, **m.evidence, **m.facts} for m in self.matches
+        ]
         return {"query": self.query, **self.facts, "matches": matches}

@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
 from keras_vreid.atomic import atomic_file
-from keras_vreid.matching.metrics import Scores
+from keras_vreid.matching.scores import Scores
 
 
 def plot_history(history: list[dict[str, Any]], file: str | Path) -> None:
@@ -30,7 +30,7 @@ def plot_history(history: list[dict[str, Any]], file: str | Path) -> None:
         axes.grid(alpha=0.3)
         if len(networks) > 1:
             axes.legend()
-    _save(figure, file)
+    save_figure(figure, file)
 
 
 def plot_cmc(panels: Mapping[str, Mapping[str, Scores]], file: str | Path, ranks: int = 20) -> None:
@@ -46,7 +46,7 @@ def plot_cmc(panels: Mapping[str, Mapping[str, Scores]], file: str | Path, ranks
         axes.grid(alpha=0.3)
         axes.legend(loc="lower right", fontsize="small")
     row[0].set_ylabel("Queries with a match by this rank (%)")
-    _save(figure, file)
+    save_figure(figure, file)
 
 
 def plot_confusions(panels: Mapping[str, NDArray[Any]], names: list[str], file: str | Path) -> None:
@@ -65,9 +65,10 @@ def plot_confusions(panels: Mapping[str, NDArray[Any]], names: list[str], file: 
         axes.set_yticks(range(len(names)), names, parse_math=False)
         accuracy = f"{np.diag(shares).mean():.0f}% right; chance is {100 / len(names):.0f}%"
         axes.set(title=f"{title}\n{accuracy}", xlabel="Predicted dataset", ylabel="True dataset")
-    _save(figure, file)
+    save_figure(figure, file)
 
 
-def _save(figure: Figure, file: str | Path) -> None:
+def save_figure(figure: Figure, file: str | Path) -> None:
+    """Writes the figure whole, in the format that its suffix names."""
     with atomic_file(file) as staging:
         figure.savefig(staging, dpi=110)

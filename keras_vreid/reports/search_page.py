@@ -7,15 +7,18 @@ import jinja2
 
 from keras_vreid.data.images import read_image
 from keras_vreid.errors import ImageError
-from keras_vreid.inference.streaming import in_order
+from keras_vreid.matching.comparison import Method
 from keras_vreid.matching.results import SearchResult
+from keras_vreid.threads import in_order
 
 # Keeps the page light enough for a browser. The printed results are never cut.
 MAX_TILES = 5000
 _THUMBNAIL_SIDE = 160
 
 
-def search_page(results: list[SearchResult], title: str, summary: str = "") -> bytes:
+def search_page(
+    results: list[SearchResult], title: str, summary: str = "", method: Method | None = None
+) -> bytes:
     """Returns the page's HTML. It has no scripts, and holds each picture once."""
     shown, tiles = [], 0
     for result in results:
@@ -34,6 +37,7 @@ def search_page(results: list[SearchResult], title: str, summary: str = "") -> b
     html = environment.get_template("search.html").render(
         title=title,
         summary=summary,
+        meaning=_meaning(method or Method()),
         shown=shown,
         total=len(results),
         thumbnails=thumbnails,
@@ -41,6 +45,16 @@ def search_page(results: list[SearchResult], title: str, summary: str = "") -> b
     )
     # A file's name need not be valid Unicode.
     return html.encode(errors="replace")
+
+
+def _meaning(method: Method) -> str:
+    if not method.fuse:
+        return (
+            "A score runs from 0 to 1." if method.rerank else "A score is a cosine: 1 is identical."
+        )
+    if method.fusion_mode == "paper":
+        return "A score is the cosine times how much likelier the time gap is for one vehicle."
+    return "A score adds the log-odds from looks and from time."
 
 
 def _thumbnail(file: str) -> str:

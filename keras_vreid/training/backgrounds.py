@@ -15,8 +15,8 @@ from keras_vreid.data.sightings import Sightings
 from keras_vreid.errors import ImageError
 from keras_vreid.inference.cache import cache_file, read_cached, write_cached
 from keras_vreid.inference.masker import Masked, Masker
-from keras_vreid.inference.streaming import in_order
 from keras_vreid.progress import progress_bar
+from keras_vreid.threads import in_order
 from keras_vreid.zoo.presets import stored_identity
 
 _MASK_SIZE = (128, 128)

@@ -8,8 +8,9 @@ from keras_vreid.data.reading import Data, read_sightings
 from keras_vreid.errors import InputError
 from keras_vreid.inference.keras_engine import KerasEngine
 from keras_vreid.inference.streaming import embed_images
-from keras_vreid.matching.metrics import Scores
-from keras_vreid.matching.protocol import evaluate_embeddings, has_matches, scored_rows
+from keras_vreid.matching.evaluation import evaluate_embeddings
+from keras_vreid.matching.protocol import has_matches, scored_rows
+from keras_vreid.matching.scores import Scores
 from keras_vreid.models.siamese import embedding_model, is_siamese
 
 

@@ -16,10 +16,10 @@ from keras_vreid.data.images import Size, read_row, stretch
 from keras_vreid.data.reading import Data, read_sightings
 from keras_vreid.data.sightings import Sightings, label_codes
 from keras_vreid.errors import InputError
-from keras_vreid.inference.engine import usable_cores
 from keras_vreid.layers.augmentation import RandomImageLayer
 from keras_vreid.layers.background import RandomBackground
 from keras_vreid.layers.base import Tensor
+from keras_vreid.threads import usable_cores
 from keras_vreid.training.backgrounds import TrainingMasks
 from keras_vreid.training.samplers import IdentitySampler, ImageSampler, PairSampler, Rows, Sampler
 

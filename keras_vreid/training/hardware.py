@@ -4,9 +4,9 @@ import os
 
 import keras
 
-from keras_vreid.inference.engine import usable_cores
 from keras_vreid.inference.hardware import cpu_has_bfloat16, keras_gpus
 from keras_vreid.models.contract import with_precision
+from keras_vreid.threads import usable_cores
 from keras_vreid.training.fused_norm import FusedBatchNormalization
 
 

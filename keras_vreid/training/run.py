@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 
 from keras_vreid.atomic import atomic_file, require_unused
 from keras_vreid.errors import InputError
-from keras_vreid.matching.metrics import Scores
+from keras_vreid.matching.scores import Scores
 from keras_vreid.training.recipe import Recipe, load_recipe
 from keras_vreid.zoo.presets import RUN_FILE, RUN_MODEL_FOLDER
 

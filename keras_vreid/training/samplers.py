@@ -7,8 +7,8 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from keras_vreid.data.sightings import rows_by_code
 from keras_vreid.errors import InputError
-from keras_vreid.matching.metrics import rows_by_code
 
 Rows = NDArray[np.int64]
 

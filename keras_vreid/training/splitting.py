@@ -8,12 +8,11 @@ import numpy as np
 
 from keras_vreid.data.images import read_row
 from keras_vreid.data.masks import given_mask
-from keras_vreid.data.sightings import Sightings, label_codes
+from keras_vreid.data.sightings import Sightings, label_codes, rows_by_code
 from keras_vreid.errors import ImageError, InputError
-from keras_vreid.inference.streaming import in_order
-from keras_vreid.matching.metrics import rows_by_code
 from keras_vreid.matching.protocol import has_matches
 from keras_vreid.progress import progress_bar
+from keras_vreid.threads import in_order
 from keras_vreid.training.recipe import Recipe
 
 # More than this slows every epoch, and hardly sharpens the choice of the best one.

@@ -14,9 +14,9 @@ from keras_vreid.atomic import atomic_folder, require_unused
 from keras_vreid.data.images import read_row
 from keras_vreid.data.reading import Data, read_sightings
 from keras_vreid.errors import InputError
-from keras_vreid.inference.streaming import in_order
 from keras_vreid.models.classifier import Classifier
 from keras_vreid.reports.plots import plot_confusions
+from keras_vreid.threads import in_order
 from keras_vreid.training.assembly import augmentations
 from keras_vreid.training.bias import Confusion, name_that_dataset, split_equally
 from keras_vreid.training.recipe import RecipeSource, load_recipe

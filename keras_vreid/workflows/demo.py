@@ -8,12 +8,13 @@ from pathlib import Path
 
 from keras_vreid.atomic import atomic_folder
 from keras_vreid.inference.embeddings_file import Embeddings
-from keras_vreid.matching.metrics import Scores
-from keras_vreid.matching.protocol import evaluate_embeddings
+from keras_vreid.matching.comparison import Method
+from keras_vreid.matching.evaluation import evaluate_embeddings
+from keras_vreid.matching.scores import Scores
+from keras_vreid.matching.searching import Searcher
 from keras_vreid.reports.search_page import search_page
 from keras_vreid.simulation import simulate
 from keras_vreid.workflows.embedding import AnyModel, as_embedder
-from keras_vreid.workflows.search import rank
 
 # Cameras along one road, which all see the rear, as the presets' training cameras do.
 _VEHICLES, _CAMERAS, _VIEWPOINT_SPREAD = 24, 3, 5
@@ -51,8 +52,10 @@ def demo(
         Embeddings(vectors, sightings.path, embedder.fingerprint).write(staging / "embeddings.npz")
         scores = evaluate_embeddings(vectors, sightings)
 
-        queries = sightings[:: len(sightings) // _QUERIES_SHOWN][:_QUERIES_SHOWN]
-        results = rank([queries], sightings, vectors, embedder, _MATCHES_SHOWN)
+        rows = list(range(0, len(sightings), len(sightings) // _QUERIES_SHOWN))[:_QUERIES_SHOWN]
+        results = Searcher(sightings, vectors).search(
+            [(sightings[rows], vectors[rows])], _MATCHES_SHOWN, Method()
+        )
         summary = (
             f"Simulated traffic: {len(sightings)} crops of {_VEHICLES} vehicles from {_CAMERAS} "
             f"cameras. Over all crops, mAP is {100 * scores.mAP:.1f} and rank-1 is "

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from keras_vreid.atomic import atomic_file, require_suffix
 from keras_vreid.data.reading import Data, read_sightings
+from keras_vreid.data.sightings import Sightings
 from keras_vreid.inference.embedder import Embedder
 from keras_vreid.inference.embeddings_file import Embeddings
+from keras_vreid.matching.similarity import Vectors
 from keras_vreid.zoo.presets import ModelName
 
 if TYPE_CHECKING:
@@ -22,6 +24,22 @@ def as_embedder(model: AnyModel) -> Embedder:
     return model if isinstance(model, Embedder) else Embedder(model)
 
 
+def embeddings_for(
+    sightings: Sightings,
+    model: AnyModel | None,
+    file: str | os.PathLike[str] | None,
+    skip_bad: bool,
+) -> tuple[Sightings, Vectors, str | None]:
+    """Returns rows, their embeddings from `file` or else the model, and the fingerprint."""
+    if file is None:
+        embedder = as_embedder("default" if model is None else model)
+        return *embedder.embed_sightings(sightings, skip_bad=skip_bad), embedder.fingerprint
+    stored = Embeddings.read(Path(file))
+    if model is not None:
+        stored.require_model(as_embedder(model).fingerprint)
+    return *stored.join(sightings, skip_missing=skip_bad), stored.fingerprint
+
+
 def embed(
     data: Data, out: str | os.PathLike[str], model: AnyModel = "default", *, skip_bad: bool = False
 ) -> Embeddings:
@@ -29,7 +47,7 @@ def embed(
 
     With `skip_bad`, unreadable images are logged, and get neither a path nor a row.
     """
-    sightings = read_sightings(data)
+    sightings = read_sightings(data, complete=not skip_bad)
     with atomic_file(require_suffix(Path(out), ".npz")) as staging:
         embedder = as_embedder(model)
         sightings, vectors = embedder.embed_sightings(sightings, skip_bad=skip_bad)

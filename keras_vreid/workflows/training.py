@@ -11,7 +11,7 @@ import numpy as np
 
 from keras_vreid.data.reading import Data, read_sightings
 from keras_vreid.errors import TrainingError
-from keras_vreid.matching.metrics import Scores
+from keras_vreid.matching.scores import Scores
 from keras_vreid.models.contract import embedding_shapes, in_float32
 from keras_vreid.models.qd_dlf import separate_networks
 from keras_vreid.models.siamese import Siamese, embedding_model, is_siamese, verification_head

@@ -89,7 +89,7 @@ def test_bad_images_never_shift_rows(site, small, tmp_path, caplog):
 
 
 def test_a_stream_is_not_held_in_memory(small, monkeypatch):
-    monkeypatch.setattr("keras_vreid.inference.streaming.usable_cores", lambda: 2)
+    monkeypatch.setattr("keras_vreid.threads.usable_cores", lambda: 2)
     frame = np.zeros((200, 200, 3), np.uint8)
     tracemalloc.start()
     embeddings = small.embed(frame for _ in range(1500))

@@ -4,17 +4,22 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from keras_vreid import InputError, Sightings, evaluate, evaluate_embeddings
-from keras_vreid.matching import nearest, similarity, unit_vectors
+from keras_vreid.matching import similarity, unit_vectors
+from keras_vreid.matching.protocol import choose_protocol
 
 
 def by_sorting(distances, query_ids, gallery_ids, query_cameras, gallery_cameras):
-    """Yields each scorable query's AP, first rank and INP. Ties put the match last."""
+    """Yields each scorable query's AP, first rank, INP and trapezoid AP. Matches lose ties."""
     for row, vehicle, camera in zip(distances, query_ids, query_cameras, strict=True):
         gallery = zip(row, gallery_ids, gallery_cameras, strict=True)
         ranked = sorted((d, v == vehicle) for d, v, c in gallery if (v, c) != (vehicle, camera))
         if ranks := [rank for rank, (_, hit) in enumerate(ranked, start=1) if hit]:
             precision = np.mean([found / rank for found, rank in enumerate(ranks, start=1)])
-            yield precision, ranks[0], len(ranks) / ranks[-1]
+            area, before = 0, 1
+            for rank in range(1, len(ranked) + 1):
+                now = sum(r <= rank for r in ranks) / rank
+                area, before = area + (rank in ranks) * (before + now) / 2 / len(ranks), now
+            yield precision, ranks[0], len(ranks) / ranks[-1], area
 
 
 @given(st.integers(0, 10**6), st.sampled_from([3, 10**9]))
@@ -22,11 +27,14 @@ def test_scores_equal_a_plain_sort(seed, levels):
     rng = np.random.default_rng(seed)
     labels = [rng.integers(high, size=count) for high in (8, 3) for count in (9, 30)]
     distances = rng.integers(levels, size=(9, 30))
+    if seed % 2:
+        distances = np.where(distances == distances.max(), np.inf, distances)
     expected = np.array(list(by_sorting(distances, *labels)))
     assume(len(expected))
     scores = evaluate(distances, *labels)
     assert (scores.mAP, scores.mINP) == pytest.approx(tuple(expected[:, [0, 2]].mean(axis=0)))
     assert list(scores.cmc) == pytest.approx([(expected[:, 1] <= k).mean() for k in range(1, 51)])
+    assert evaluate(distances, *labels, ap="trapezoid").mAP == pytest.approx(expected[:, 3].mean())
     assert (scores.queries, scores.skipped) == (len(expected), 9 - len(expected))
 
 
@@ -79,12 +87,55 @@ def test_bad_arguments(arguments, message):
         evaluate(*arguments)
 
 
-@given(st.integers(0, 10**6), st.integers(1, 15))
-def test_nearest_equals_a_plain_sort(seed, top):
+def labelled(seed=0, count=120):
     rng = np.random.default_rng(seed)
-    query, gallery = rng.normal(size=(1, 4)), rng.normal(size=(12, 4))
-    cosines = (gallery @ query[0]) / np.linalg.norm(gallery, axis=1) / np.linalg.norm(query)
-    expected = [row for row in np.argsort(-cosines) if row != 3][:top]
-    ((rows, scores),) = nearest(query, gallery, top, exclude=[[3]])
-    assert list(rows) == expected
-    np.testing.assert_allclose(scores, cosines[expected], atol=1e-6)
+    vehicles, cameras = rng.integers(10, size=count), rng.integers(3, size=count)
+    vectors = unit_vectors(rng.normal(size=(10, 6))[vehicles] + rng.normal(size=(count, 6)))
+    names = [f"{row:03}" for row in range(count)]
+    return vectors, Sightings(names, vehicle=vehicles, camera=cameras, track=vehicles)
+
+
+def test_image_to_track_takes_each_tracks_closest_image():
+    vectors, data = labelled()
+    tracks = sorted(set(zip(data.vehicle, data.camera, strict=True)))
+    closest = [
+        (-vectors @ vectors[(data.vehicle == v) & (data.camera == c)].T).min(1) for v, c in tracks
+    ]
+    vehicles, cameras = zip(*tracks, strict=True)
+    expected = evaluate(np.transpose(closest), data.vehicle, vehicles, data.camera, cameras)
+    assert evaluate_embeddings(vectors, data, to_tracks=True).mAP == pytest.approx(expected.mAP)
+
+
+def test_a_camera_pair_scores_as_it_would_alone():
+    vectors, data = labelled()
+    by_camera = evaluate_embeddings(vectors, data, by_camera=True).by_camera
+    assert len(by_camera) == 6
+    asking, asked = data.camera == "2", data.camera == "0"
+    alone = evaluate(-vectors[asking] @ vectors[asked].T, data.vehicle[asking], data.vehicle[asked])
+    assert by_camera["2", "0"].figures() == pytest.approx(alone.figures())
+
+
+def test_vehicle_ids_protocol_draws_one_gallery_image_a_vehicle():
+    vectors, data = labelled()
+    data.camera, data.track, data.protocol = None, None, "one-per-vehicle"
+    draws, _ = choose_protocol(data)
+    assert len({tuple(gallery) for _, gallery in draws}) == 10
+    each = []
+    for queries, gallery in draws:
+        assert sorted(data.vehicle[gallery]) == sorted(set(data.vehicle))
+        each.append(
+            evaluate(
+                -vectors[queries] @ vectors[gallery].T, data.vehicle[queries], data.vehicle[gallery]
+            ).mAP
+        )
+    scores = evaluate_embeddings(vectors[::-1], data[::-1])
+    assert (scores.mAP, scores.queries) == (pytest.approx(np.mean(each)), 110)
+
+
+def test_an_interval_counts_vehicles_not_their_repeated_queries():
+    hits = np.arange(400) % 2
+    distances = np.ones((400, 401))
+    distances[range(400), range(400)], distances[:, 400] = 0.6 - 0.2 * hits, 0.5
+    rows = np.arange(400).repeat(5)
+    low, high = evaluate(distances[rows], rows, np.arange(401)).intervals()["rank1"]
+    assert (low, high) == pytest.approx((0.5 - 1.96 * 0.025, 0.5 + 1.96 * 0.025), abs=0.008)

@@ -1,0 +1,48 @@
+"""The program. Each command imports its work when it runs, so that `--help` is instant."""
+
+from typing import Annotated
+
+import typer
+from typer import Option
+
+import keras_vreid as vreid
+from keras_vreid.cli import matching_commands, model_commands
+
+app = typer.Typer(
+    help="Find the same vehicle across cameras. Start with: vreid demo",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(vreid.__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _program(
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+for command in (
+    matching_commands.demo,
+    matching_commands.search,
+    matching_commands.embed,
+    matching_commands.evaluate,
+    matching_commands.travel,
+    model_commands.presets,
+    model_commands.train,
+    model_commands.recipes,
+    model_commands.masks,
+    model_commands.bias,
+):
+    app.command()(command)

@@ -1,0 +1,112 @@
+"""The commands that list and train models, and prepare their data."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+import keras_vreid as vreid
+from keras_vreid.cli import options, printing
+
+
+def presets(json: options.Json = False) -> None:
+    """List the pretrained models."""
+    cards = {name: vreid.read_card(name) for name in vreid.list_presets()}
+    if json:
+        return printing.show_json(
+            [asdict(card) | {"name": name, "preset": card.name} for name, card in cards.items()]
+        )
+    printing.show_presets(cards)
+
+
+def train(
+    data: options.Data,
+    out: Annotated[Path, Option("--out", "-o", help="The run's folder. It then works as --model.")],
+    recipe: Annotated[
+        str, Option(help="A name from `vreid recipes`, or a TOML file.")
+    ] = "finetune",
+    model: Annotated[
+        str | None, Option("--model", "-m", help="Start from this model, not the recipe's.")
+    ] = None,
+    epochs: Annotated[int | None, Option(min=1, help="Replaces the recipe's.")] = None,
+    seed: Annotated[int | None, Option(min=0, help="Replaces the recipe's.")] = None,
+    preview: Annotated[
+        bool, Option("--preview", help="Draw an augmented batch in the run's folder, and stop.")
+    ] = False,
+    skip_bad: options.SkipBad = False,
+    day_first: options.DayFirst = None,
+    json: options.Json = False,
+) -> None:
+    """Train on labelled images. Repeat the command to resume."""
+    sightings = vreid.read_sightings(data, day_first=day_first, complete=not skip_bad)
+    if preview:
+        file = vreid.preview_batch(model, sightings, recipe, out=out, seed=seed, skip_bad=skip_bad)
+        return printing.show_json({"preview": str(file)}) if json else print(f"Wrote {file}.")
+    run = vreid.train(
+        model, sightings, recipe, out=out, epochs=epochs, seed=seed, skip_bad=skip_bad
+    )
+    if json:
+        return printing.show_json({"run": str(out), **run.to_dict()})
+    printing.show_run(run)
+
+
+def recipes(
+    name: Annotated[str | None, Argument(help="Print this recipe, to copy and edit.")] = None,
+) -> None:
+    """List the training recipes, or print one."""
+    from keras_vreid.training.recipe import list_recipes, recipe_file
+
+    if name is not None:
+        return print(recipe_file(name).read_text(encoding="utf-8"), end="")
+    for known in list_recipes():
+        summary = recipe_file(known).read_text(encoding="utf-8").split("\n")[0]
+        print(f"{known:18}{summary.removeprefix('# ')}")
+
+
+def masks(
+    data: options.Data,
+    out: options.NewFolder,
+    model: options.Model = "segmenter",
+    skip_bad: options.SkipBad = False,
+    day_first: options.DayFirst = None,
+    json: options.Json = False,
+) -> None:
+    """Write a mask of the vehicle in each image."""
+    sightings = vreid.read_sightings(data, day_first=day_first, complete=not skip_bad)
+    files = vreid.write_masks(sightings, out, model, skip_bad=skip_bad)
+    if json:
+        return printing.show_json(asdict(files))
+    print(f"Wrote {files.count} masks, listed in {files.manifest}. Look at {files.sheet}.")
+    print(f"{files.given} came with the data. {files.implausible} are nearly empty or nearly full.")
+
+
+def bias(
+    data: Annotated[list[Path], Argument(metavar="DATA DATA...", help="Manifests or folders.")],
+    out: options.NewFolder,
+    trunk: Annotated[
+        Literal["resnet18", "inception_v3", "vgg16"], Option(help="The last two are the paper's.")
+    ] = "resnet18",
+    weights: Annotated[str, Option(help="imagenet (a download), none, or a file.")] = "imagenet",
+    recipe: Annotated[str, Option(help="The recipe whose augmentation is studied.")] = "siamese",
+    samples: Annotated[int, Option(min=20, help="The most images from each dataset.")] = 1000,
+    epochs: Annotated[int, Option(min=1)] = 6,
+    seed: Annotated[int, Option(min=0)] = 0,
+    day_first: options.DayFirst = None,
+    json: options.Json = False,
+) -> None:
+    """Measure how easily datasets are told apart."""
+    study = vreid.measure_bias(
+        [vreid.read_sightings(each, day_first=day_first) for each in data],
+        out,
+        trunk=trunk,
+        weights=None if weights == "none" else weights,
+        recipe=recipe,
+        samples=samples,
+        epochs=epochs,
+        seed=seed,
+    )
+    if json:
+        return printing.show_json(study.to_dict())
+    printing.show_bias(study)
+    print(f"The confusion matrices are in {out / 'bias.png'} and {out / 'bias.json'}.")

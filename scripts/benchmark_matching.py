@@ -1,0 +1,131 @@
+"""Times scoring, re-ranking and fusion on stand-in embeddings, beside the peers. Linux only."""
+
+import argparse
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from harness import VREID, hardware, markdown_table, median_seconds, run_measured, run_peer
+
+import keras_vreid as vreid
+from keras_vreid.data.sightings import label_codes
+from keras_vreid.data.writing import write_manifest
+from keras_vreid.matching import unit_vectors
+from keras_vreid.matching.neighbours import all_neighbours
+from keras_vreid.simulation import plan_traffic
+
+VALUES = 512
+RERANK_ALONE = (
+    "import sys, time, numpy, keras_vreid; case = dict(numpy.load(sys.argv[1])); times = []\n"
+    "for _ in range(3):\n"
+    "    began = time.perf_counter(); keras_vreid.rerank(case['q'], case['g'])\n"
+    "    times.append(time.perf_counter() - began)\n"
+    "print(sorted(times)[1])"
+)
+
+
+def stand_in(
+    queries: int, gallery: int, cameras: int, frames: int
+) -> tuple[np.ndarray, vreid.Sightings]:
+    """Returns simulated traffic, with embeddings that mix body, vehicle, camera and noise."""
+    rng, count = np.random.default_rng(0), queries + gallery
+    vehicles = count // frames // 3
+    plan = plan_traffic(vehicles=vehicles, cameras=cameras, minutes=max(60, vehicles))
+    passages = [plan.passages[n % len(plan.passages)] for n in np.arange(count) // frames]
+    columns = {name: [getattr(p, name) for p in passages] for name in ("vehicle", "camera", "time")}
+    vehicle, vectors = label_codes(columns["vehicle"]), np.zeros((count, VALUES), np.float32)
+    parts = (
+        vehicle % (vehicles // 8),
+        vehicle,
+        label_codes(columns["camera"]),
+        np.arange(count) // frames,
+        np.arange(count),
+    )
+    for weight, codes in zip((0.7, 0.33, 0.3, 0.9, 0.5), parts, strict=True):
+        vectors += weight * rng.standard_normal((codes.max() + 1, VALUES), np.float32)[codes]
+    columns["time"] += 0.2 * (np.arange(count) % frames)
+    split = rng.permutation(np.repeat(["query", "gallery"], [queries, gallery]))
+    names = (f"{row}.jpg" for row in range(count))
+    return unit_vectors(vectors), vreid.Sightings(names, split=split, **columns)
+
+
+def against_peers(peer_python: str, folder: Path) -> str:
+    vectors, data = stand_in(1678, 11_579, cameras=20, frames=6)
+    case = {}
+    for side, rows in (("q", data.split == "query"), ("g", data.split == "gallery")):
+        case[side] = vectors[rows]
+        for name in ("vehicle", "camera"):
+            case[f"{side}_{name}s"] = label_codes(getattr(data, name))[rows]
+    labels = [case[f"{side}_{name}"] for name in ("vehicles", "cameras") for side in "qg"]
+    # The peer breaks ties at random, so each row is spread to distinct values in the same order.
+    distances = (-case["q"] @ case["g"].T).argsort(axis=1).argsort(axis=1).astype(np.float32)
+    np.savez(folder / "case.npz", **case)
+    np.save(folder / "distances.npy", distances)
+
+    peer = run_peer(peer_python, "peer_matching.py", "evaluate", folder)
+    ours = median_seconds({"": lambda: vreid.evaluate(distances, *labels).cmc}, 7)[""]
+    scores = vreid.evaluate(distances, *labels)
+    gap = max(abs(scores.mAP - peer["mAP"]), np.abs(scores.cmc - peer["cmc"]).max())
+    rows = [["`evaluate`", "fast-reid, Cython", peer["seconds"], ours, f"differ by {gap:.0e}"]]
+
+    peer = run_peer(peer_python, "peer_matching.py", "rerank", folder)
+    output, _, peak = run_measured([sys.executable, "-c", RERANK_ALONE, folder / "case.npz"])
+    results = np.load(folder / "reranked.npy"), vreid.rerank(case["q"], case["g"])
+    notes = "mAP {:.2f} and {:.2f}".format(*(100 * vreid.evaluate(d, *labels).mAP for d in results))
+    notes += f"; peak memory {peer['peak'] / 1e6:.0f} and {peak / 1e6:.0f} MB"
+    rows.append(["`rerank`", "torchreid", peer["seconds"], float(output), notes])
+
+    jobs = {
+        "search": lambda: all_neighbours(vectors, 10, label_codes(data.camera)),
+        "fused": lambda: vreid.evaluate_embeddings(vectors, data, fuse=True),
+    }
+    times = median_seconds(jobs, 3)
+    rows.append(
+        [
+            "fit, fuse and score",
+            "our own search for 10 neighbours",
+            times["search"],
+            times["fused"],
+            "",
+        ]
+    )
+    cells = [
+        [job, rival, f"{a:.3f}", f"{b:.3f}", f"{a / b:.1f}x", note]
+        for job, rival, a, b, note in rows
+    ]
+    return markdown_table(["job", "against", "its seconds", "ours", "speed-up", "results"], cells)
+
+
+def at_scale(folder: Path) -> str:
+    vectors, data = stand_in(10_000, 128_517, cameras=174, frames=1)
+    write_manifest(data, folder / "large.csv")
+    vreid.Embeddings(vectors, data.path).write(folder / "large.npz")
+    del vectors
+    rows = []
+    for options in ([], ["--rerank", "--fuse"]):
+        command = [*VREID, "evaluate", folder / "large.csv", "--embeddings", folder / "large.npz"]
+        output, seconds, peak = run_measured([*command, "--json", *options])
+        score = 100 * json.loads(output)["mAP"]
+        rows.append(
+            [" ".join(options) or "none", f"{seconds:.0f}", f"{peak / 1e9:.2f}", f"{score:.1f}"]
+        )
+    return markdown_table(["options", "seconds", "peak memory, GB", "mAP"], rows)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--peer-python", help="compares with the peers at VeRi-776's size")
+    parser.add_argument("--large", action="store_true", help="runs the command at VERI-Wild's size")
+    arguments = parser.parse_args()
+    print(hardware())
+    with tempfile.TemporaryDirectory() as folder:
+        if arguments.peer_python:
+            print(f"\n{against_peers(arguments.peer_python, Path(folder))}", flush=True)
+        if arguments.large:
+            print(f"\n{at_scale(Path(folder))}")
+
+
+if __name__ == "__main__":
+    main()
