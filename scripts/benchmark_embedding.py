@@ -72,6 +72,18 @@ def agreement(data: Path) -> str:
     return markdown_table(["engine", "lowest cosine with float32 Keras", "change in mAP"], rows)
 
 
+def paper_size() -> str:
+    model = vreid.models.QDDLF()
+    images = np.random.default_rng(0).uniform(0, 255, (32, 128, 128, 3)).astype(np.float32)
+    embedder = vreid.Embedder(model)
+    jobs = {
+        "`model.predict`": partial(model.predict, images, verbose=0),
+        f"`Embedder` ({embedder.precision})": partial(embedder.embed, images),
+    }
+    rows = [[name, f"{len(images) / time:.1f}"] for name, time in median_seconds(jobs, 1).items()]
+    return markdown_table(["QD-DLF at the paper's size, on arrays", "images a second"], rows)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="a manifest or folder of 200 or more JPEG crops")
@@ -96,6 +108,7 @@ def main() -> None:
     rows = [[name, f"{rate:.0f}", f"{ours / rate:.1f}x"] for name, rate in rates.items()]
     print(f"{len(files)} files; {hardware()}\n")
     print(markdown_table(["embedder", "images a second", "our default against it"], rows))
+    print(f"\n{paper_size()}")
     if arguments.agreement:
         print(f"\n{agreement(arguments.agreement)}")
 

@@ -2,12 +2,12 @@
 
 import argparse
 import json
-import statistics
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from harness import hardware, markdown_table, run_peer, seconds
+from harness import hardware, markdown_table, median_seconds, run_peer, seconds
 
 import keras_vreid as vreid
 from keras_vreid.training import assembly, load_recipe, training_copy
@@ -19,24 +19,23 @@ SHORT_RUN_EPOCHS = 8
 def step_rates(train: vreid.Sightings, peer_python: str) -> str:
     recipe = load_recipe(RECIPE)
     network = training_copy(assembly.starting_model(recipe.model))
-    batches = assembly.recipe_batches(train, network.input_shape[1:3], recipe)
     model = assembly.training_model(network, len(set(train.vehicle)), 100, recipe)
-    dataset = batches.dataset()
-    images, labels = next(iter(dataset))
-    epoch = len(images) * batches.sampler.steps
-
-    def rate(count: int, work: object, repeats: int) -> float:
-        return count / statistics.median([seconds(work) for _ in range(repeats + 1)][1:])
-
-    rates = {
-        "PyTorch's default step": run_peer(peer_python, "pytorch_training.py", "step"),
-        "our step": rate(len(images), lambda: model.train_on_batch(images, labels), 10),
-        "our input pipeline alone": rate(epoch, lambda: sum(1 for _ in dataset), 3),
-        "`model.fit` on that pipeline": rate(
-            epoch, lambda: model.fit(dataset, shuffle=False, verbose=0), 3
-        ),
+    plain, replacing = (
+        assembly.recipe_batches(train, network.input_shape[1:3], changed).dataset()
+        for changed in (load_recipe(recipe, augment={"background": share}) for share in (0, 0.5))
+    )
+    batches = list(plain)
+    fit = partial(model.fit, shuffle=False, verbose=0)
+    jobs = {
+        "our step": lambda: [model.train_on_batch(*batch) for batch in batches],
+        "our input pipeline alone": lambda: sum(1 for _ in plain),
+        "`model.fit` on that pipeline": partial(fit, plain),
+        "the same, with background replacement": partial(fit, replacing),
     }
-    peer = rates["PyTorch's default step"]
+    peer = run_peer(peer_python, "pytorch_training.py", "step")
+    images = sum(len(images) for images, _ in batches)
+    rates = {"PyTorch's default step": peer}
+    rates |= {name: images / time for name, time in median_seconds(jobs, 3).items()}
     rows = [[name, f"{value:.0f}", f"{value / peer:.1f}x"] for name, value in rates.items()]
     return markdown_table(["", "images a second", "against PyTorch"], rows)
 
@@ -65,11 +64,15 @@ def main() -> None:
     parser.add_argument("train", type=Path, help="labelled crops to train on")
     parser.add_argument("val", type=Path, help="labelled crops of other vehicles")
     parser.add_argument("--peer-python", required=True, help="the peers' interpreter")
+    parser.add_argument("--race", action="store_true", help="trains both recipes in full instead")
     arguments = parser.parse_args()
     train, val = map(vreid.read_sightings, (arguments.train, arguments.val))
-    print(hardware(), step_rates(train, arguments.peer_python), sep="\n\n", flush=True)
+    print(hardware(), end="\n\n")
     with tempfile.TemporaryDirectory() as folder:
-        print(f"\n{race(train, val, arguments.peer_python, Path(folder))}")
+        if arguments.race:
+            print(race(train, val, arguments.peer_python, Path(folder)))
+        else:
+            print(step_rates(train, arguments.peer_python))
 
 
 if __name__ == "__main__":

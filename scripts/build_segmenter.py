@@ -81,7 +81,7 @@ def fit(crops: list, runs: Path) -> keras.Model:
     working.layers[-1].dtype_policy = "float32"
     steps = sampler.steps * (EPOCHS - 1)
     rate = keras.optimizers.schedules.CosineDecay(
-        0, steps, warmup_target=3e-3, warmup_steps=sampler.steps
+        0.0, steps, warmup_target=3e-3, warmup_steps=sampler.steps
     )
     working.compile(keras.optimizers.AdamW(rate, weight_decay=0.02), loss)
     backup = keras.callbacks.BackupAndRestore(runs / "backup", double_checkpoint=True)
@@ -132,7 +132,8 @@ def main() -> None:
         "data": f"{DATA} Their masks are model-labelled, by SAM. Simulated crops add exact masks.",
         "licence": "Apache-2.0",
         "limits": "It marks one vehicle, which fills most of the crop. Its real crops are daytime "
-        "rear views from one road. Its scores are agreement with SAM, not with the truth.",
+        "rear views from one road. It can leave out a lorry's cab, as its teacher does. Its "
+        "scores are agreement with SAM, not with the truth.",
         "rebuild": "python scripts/build_segmenter.py DATA --peer-python PEERS",
     }
     shutil.rmtree(PRESETS / NAME, ignore_errors=True)

@@ -19,7 +19,8 @@ def choose(logits: np.ndarray, quality: np.ndarray) -> tuple[Mask, bool]:
     """Returns SAM's second candidate as one solid piece, and whether it is good.
 
     The first tends to take in road markings, and the third to leave parts out. A mask is good if
-    SAM is sure of it, its edge is sharp, and one of those two agrees with it.
+    SAM is sure of it, its edge is sharp, and one of those two agrees with it. A wide mask that
+    sits to one side is a trailer without its cab.
     """
     levels = [cv2.resize(candidate, (SIDE, SIDE)) for candidate in logits]
     smooth = cv2.morphologyEx((levels[1] > 0).astype(np.uint8), cv2.MORPH_OPEN, np.ones((5, 5)))
@@ -28,7 +29,11 @@ def choose(logits: np.ndarray, quality: np.ndarray) -> tuple[Mask, bool]:
     mask = cv2.drawContours(np.zeros_like(smooth), largest, -1, 1, cv2.FILLED) > 0
     sharpness = iou(levels[1] > 1, levels[1] > -1)
     agreement = max(iou(mask, levels[other] > 0) for other in (0, 2))
-    return mask, bool(is_plausible(mask) and min(quality[1], sharpness, agreement) >= 0.9)
+    left, _, width, _ = cv2.boundingRect(mask.astype(np.uint8))
+    is_lopsided = width > 0.6 * SIDE and abs(2 * left + width - SIDE) > 0.14 * SIDE
+    return mask, bool(
+        is_plausible(mask) and not is_lopsided and min(quality[1], sharpness, agreement) >= 0.9
+    )
 
 
 def iou(first: Mask, second: Mask) -> float:

@@ -17,6 +17,9 @@ from transformers import SamModel
 REVISION = "70c1a07f894ebb5b307fd9eaaee97b9dfc16068f"
 # Sixteen crops share one of SAM's 1024 x 1024 inputs, which makes it sixteen times as fast.
 GRID, TILE = 4, 256
+# Points high and low make one object of a rider and the motorcycle. On this road, a lorry's cab
+# is at the upper right, and SAM leaves it out unless it is pointed at.
+BOX, POINTS, CAB = (0.06, 0.05, 0.94, 0.96), [(0.5, 0.38), (0.5, 0.55), (0.48, 0.7)], (0.82, 0.33)
 MEAN, STD = torch.tensor([123.675, 116.28, 103.53]), torch.tensor([58.395, 57.12, 57.375])
 
 
@@ -27,26 +30,22 @@ def candidates(model: SamModel, files: list[str]) -> list[dict[str, np.ndarray]]
         tile = Image.open(file).convert("RGB").resize((TILE, TILE), Image.Resampling.BICUBIC)
         mosaic.paste(tile, corners[-1])
     pixels = ((torch.tensor(np.array(mosaic)) - MEAN) / STD).permute(2, 0, 1)[None]
-    origin = torch.tensor(corners, dtype=torch.float32)
-    boxes = origin.repeat(1, 2) + TILE * torch.tensor([0.06, 0.05, 0.94, 0.96])
-    # A point high and a point low, so that a rider and the motorcycle make one object.
-    points = origin[:, None] + TILE * torch.tensor([[0.5, 0.38], [0.5, 0.55], [0.48, 0.7]])
-    with torch.no_grad():
-        with torch.autocast("cpu", torch.bfloat16):
-            features = model.get_image_embeddings(pixels)
-        output = model(
-            image_embeddings=features.float(), input_boxes=boxes[None], input_points=points[None]
-        )
-    side = TILE // 4
-    return [
-        {
-            "logits": logits[:, y // 4 : y // 4 + side, x // 4 : x // 4 + side].numpy(),
-            "quality": quality.numpy(),
-        }
-        for (x, y), logits, quality in zip(
-            corners, output.pred_masks[0], output.iou_scores[0], strict=True
-        )
-    ]
+    with torch.no_grad(), torch.autocast("cpu", torch.bfloat16):
+        features = model.get_image_embeddings(pixels).float()
+    results = []
+    for file, (x, y) in zip(files, corners, strict=True):
+        origin = torch.tensor([x, y], dtype=torch.float32)
+        points = torch.tensor(POINTS + [CAB] * Path(file).name.startswith("truck"))
+        with torch.no_grad():
+            output = model(
+                image_embeddings=features,
+                input_boxes=(origin.repeat(2) + TILE * torch.tensor(BOX))[None, None],
+                input_points=(origin + TILE * points)[None, None],
+            )
+        # SAM's masks are a quarter of the size of its input.
+        logits = output.pred_masks[0, 0, :, y // 4 :, x // 4 :][:, : TILE // 4, : TILE // 4]
+        results.append({"logits": logits.numpy(), "quality": output.iou_scores[0, 0].numpy()})
+    return results
 
 
 def main(files: list[str], out: Path) -> None:

@@ -1,0 +1,30 @@
+"""Fine-tunes `default` on 300 vehicles of a simulated site, and scores it on 100 others there."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from harness import markdown_table, seconds
+
+import keras_vreid as vreid
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        site, run = (
+            vreid.simulate(Path(folder) / "site", vehicles=400, seed=7),
+            Path(folder) / "run",
+        )
+        site.mask = None
+        trains = np.isin(site.vehicle, np.unique(site.vehicle)[:300])
+        elapsed = seconds(lambda: vreid.train("default", site[trains], out=run))
+        models = {"`default`": "default", f"fine-tuned, in {elapsed:.0f} s": run}
+        scores = {
+            name: vreid.evaluate_model(site[~trains], model) for name, model in models.items()
+        }
+    rows = [[name, f"{100 * s.mAP:.1f}", f"{100 * s.cmc[0]:.1f}"] for name, s in scores.items()]
+    print(markdown_table(["model", "mAP", "rank-1"], rows))
+
+
+if __name__ == "__main__":
+    main()
