@@ -4,6 +4,7 @@ Names load on first use, so that importing the package imports neither Keras nor
 """
 
 import importlib
+import sys
 from typing import Any
 
 __version__ = "0.1.0"
@@ -56,3 +57,8 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return __all__
+
+
+if "keras" in sys.modules:
+    # Registers our layers and losses, so that Keras's own `load_model` finds them.
+    importlib.import_module(f"{__name__}.training")

@@ -9,6 +9,8 @@ import shutil
 import pytest
 from support import ROOT, run_vreid
 
+from keras_vreid.data.writing import write_manifest
+
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 WITH_DOCTESTS = [
     ".".join(file.relative_to(ROOT).with_suffix("").parts)
@@ -32,8 +34,10 @@ def examples(page):
 @pytest.mark.parametrize("page", [p for p in PAGES if any(examples(p))], ids=lambda p: p.name)
 def test_a_pages_examples_run(page, site, tmp_path, monkeypatch):
     shutil.copytree(site.root / "images", tmp_path / "images")
-    shutil.copy(site.source, tmp_path / "crops.csv")
-    shutil.copy(site.source, tmp_path / "val.csv")
+    unmasked = site[:]
+    unmasked.mask = None
+    for name in ("crops.csv", "val.csv"):
+        write_manifest(unmasked, tmp_path / name)
     for name, row in (("query.jpg", 0), ("other.jpg", 1)):
         shutil.copy(site.file(row), tmp_path / name)
     monkeypatch.chdir(tmp_path)

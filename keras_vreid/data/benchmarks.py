@@ -5,6 +5,7 @@ import json
 import os
 import re
 from collections import defaultdict
+from itertools import islice
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -40,9 +41,7 @@ def read_benchmark(path: Path, *, complete: bool = True) -> Sightings | None:
         name, reader = "VERI-Wild", _veri_wild
     elif has(_LISTS):
         name, reader = "VehicleID", _vehicle_id
-    elif has("image_train/*_c*_*_*", "image_test/*_c*_*_*", "image_query/*_c*_*_*") or (
-        has("gt_index.txt", "jk_index.txt")
-    ):
+    elif has("gt_index.txt", "jk_index.txt") or _has_veri_names(root):
         name, reader = "VeRi-776", _veri
     elif has("train_label.xml", "name_train.txt") or has(
         "image_train/[0-9][0-9][0-9][0-9][0-9][0-9].jpg"
@@ -61,6 +60,18 @@ def read_benchmark(path: Path, *, complete: bool = True) -> Sightings | None:
         ) from error
     download.require_images(sightings)
     return sightings
+
+
+def _has_veri_names(root: Path) -> bool:
+    """CityFlow has the same folders and lists, but its images are only numbered."""
+    for part in ("train", "query", "test"):
+        listed = root / f"name_{part}.txt"
+        names = read_text(listed).split()[:1] if listed.is_file() else []
+        if veri_columns(
+            names or [f.name for f in islice(root.glob(f"image_{part}/[0-9]*"), 1)] or [""]
+        ):
+            return True
+    return False
 
 
 def _is_test_list(path: Path) -> bool:

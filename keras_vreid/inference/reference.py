@@ -16,7 +16,7 @@ from keras_vreid.inference.keras_engine import KerasEngine
 from keras_vreid.inference.probes import agrees, probe_images
 from keras_vreid.models.contract import embedding_shapes, is_segmenter, with_precision
 from keras_vreid.models.siamese import embedding_model, is_siamese
-from keras_vreid.startup import import_openvino
+from keras_vreid.startup import converter_without_telemetry
 from keras_vreid.zoo.card import Task
 from keras_vreid.zoo.fingerprint import fingerprint
 
@@ -66,12 +66,11 @@ class Reference:
             logger.info("Conversion to OpenVINO needs the TensorFlow backend. Using Keras.")
             return None
         logger.info("Converting the model for this processor. This is done once.")
-        openvino = import_openvino()
         try:
             traced = self._float32.graph(batch_size=1)
-            # Unless the output is named, each custom gradient leaves a stray one.
-            converted = openvino.convert_model(traced, output=traced.outputs[0].name)
-            with tempfile.TemporaryDirectory() as folder:
+            with converter_without_telemetry() as openvino, tempfile.TemporaryDirectory() as folder:
+                # Unless the output is named, each custom gradient leaves a stray one.
+                converted = openvino.convert_model(traced, output=traced.outputs[0].name)
                 graph = Path(folder) / "model.xml"
                 openvino.save_model(converted, graph, compress_to_fp16=False)
                 files = [np.fromfile(graph.with_suffix(end), np.uint8) for end in (".xml", ".bin")]

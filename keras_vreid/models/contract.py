@@ -67,12 +67,20 @@ def with_precision(
     `substitutes` maps layer classes to others with the same settings and weights.
     """
 
-    def clone(layer: keras.layers.Layer) -> keras.layers.Layer:
+    def clone(layer: keras.Operation) -> keras.Operation:
         kind: Any = (substitutes or {}).get(type(layer), type(layer))
-        copy = kind.from_config(layer.get_config())
-        for part in copy._flatten_layers():
-            part.dtype_policy = policy
-        copy.trainable = layer.trainable
+        try:
+            copy = kind.from_config(layer.get_config())
+        except (NotImplementedError, TypeError) as error:
+            raise InputError(
+                f"The layer {layer.name} cannot be rebuilt from its `get_config`. Make that return "
+                f"every argument of {type(layer).__name__}."
+            ) from error
+        # A bare `keras.ops` call is an operation too, but follows its inputs' precision.
+        if isinstance(copy, keras.layers.Layer):
+            for part in copy._flatten_layers():
+                part.dtype_policy = policy
+            copy.trainable = layer.trainable
         return copy
 
     copy = keras.models.clone_model(model, clone_function=clone, recursive=True)

@@ -11,7 +11,7 @@ from keras_vreid.data.images import Size
 from keras_vreid.data.sightings import Sightings
 from keras_vreid.layers import augmentation
 from keras_vreid.layers.background import RandomBackground
-from keras_vreid.layers.base import Shape, Tensor
+from keras_vreid.layers.base import Tensor
 from keras_vreid.training.backgrounds import backgrounds_from_crops, backgrounds_from_scenes
 from keras_vreid.training.datasets import Batches, LabelledImages, as_pairs, needs_masks
 from keras_vreid.training.losses import Contrastive, HardTriplet, Identification, unit_rows
@@ -71,7 +71,7 @@ def recipe_batches(sightings: Sightings, size: Size, recipe: Recipe) -> Batches:
         if recipe.loss.verification:
             images, of_pairs = as_pairs(images, labels)
             targets = dict(zip(_SIAMESE_OUTPUTS, of_pairs, strict=True))
-        return images, {name: targets.get(name, labels) for name in _loss_weights(recipe)}
+        return images, {n: targets.get(n, labels) for n in (*_loss_weights(recipe), "embedding")}
 
     return Batches(source, sampler, augment, recipe.seed, arrange)
 
@@ -118,7 +118,7 @@ def training_model(network: keras.Model, vehicles: int, steps: int, recipe: Reci
     """Puts the recipe's heads on `network`, and compiles the result for a run of `steps`."""
     spec, weights = recipe.loss, _loss_weights(recipe)
     inputs = keras.Input(network.inputs[0].shape[1:])
-    embeddings = _Spread(dtype="float32")(keras.tree.flatten(network(inputs))[0])
+    embeddings = keras.tree.flatten(network(inputs))[0]
     heads = {}
     if spec.verification:
         siamese = models.Siamese(vehicles, keras.Model(inputs, embeddings), dropout=spec.dropout)
@@ -128,7 +128,10 @@ def training_model(network: keras.Model, vehicles: int, steps: int, recipe: Reci
         initializer = keras.initializers.RandomNormal(stddev=0.01)
         classifier = layers.Dense(vehicles, kernel_initializer=initializer, name="identify")
         heads["identification"] = classifier(layers.Dropout(spec.dropout)(embeddings))
-    outputs = {n: heads[n] if n in heads else layers.Identity(name=n)(embeddings) for n in weights}
+    outputs = {
+        n: heads[n] if n in heads else layers.Identity(name=n)(embeddings)
+        for n in (*weights, "embedding")
+    }
     model = keras.Model(inputs, outputs)
 
     own = {
@@ -143,7 +146,8 @@ def training_model(network: keras.Model, vehicles: int, steps: int, recipe: Reci
         _penalize(model.get_layer("identify").kernel, spec.classifier_l2)
     if any(layer.compute_dtype == "float16" for layer in network.layers):
         optimizer = keras.optimizers.LossScaleOptimizer(optimizer)
-    model.compile(optimizer, losses, weights)
+    spread = keras.metrics.MeanMetricWrapper(_spread, name="spread")
+    model.compile(optimizer, losses, weights, metrics={"embedding": spread})
     return model
 
 
@@ -172,16 +176,7 @@ def _penalize(weight: Any, alpha: float) -> None:
     weight.regularizer = keras.regularizers.L2(alpha / 2)
 
 
-class _Spread(layers.Layer):
-    """Logs `spread`, the variance of a batch's unit embeddings: 0 once they have collapsed."""
-
-    def __init__(self, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.spread = keras.metrics.Mean(name="spread")
-
-    def call(self, embeddings: Tensor) -> Tensor:
-        self.spread.update_state(ops.sum(ops.var(unit_rows(ops.stop_gradient(embeddings)), axis=0)))
-        return embeddings
-
-    def compute_output_shape(self, input_shape: Shape) -> Shape:
-        return input_shape
+def _spread(labels: Tensor, embeddings: Tensor) -> Tensor:
+    """Returns the variance of a batch's unit embeddings, which is 0 once they have collapsed."""
+    units = unit_rows(ops.cast(embeddings, "float32"))
+    return ops.sum(ops.square(units - ops.mean(units, axis=0)), axis=1)

@@ -135,7 +135,7 @@ class _Guard(keras.callbacks.Callback):
                 f"The loss or the weights became NaN or infinite in epoch {self._epoch}. "
                 f'{self._cause}, or a layer that needs `precision = "float32"`.'
             )
-        if logs["spread"] < _COLLAPSED_SPREAD:
+        if logs["embedding_spread"] < _COLLAPSED_SPREAD:
             raise _Diverged(
                 f"The embeddings collapsed in epoch {self._epoch}: every image gets the same one. "
                 f"{self._cause}, a triplet loss on its own, or images that are all alike."

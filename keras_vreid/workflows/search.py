@@ -47,6 +47,8 @@ def search(
         raise InputError(f"`top` must be 1 or more. Received {top}.")
     sources = [queries] if isinstance(queries, Sightings | str | os.PathLike) else queries
     groups = [read_sightings(source) for source in sources]
+    if not sum(map(len, groups)):
+        raise InputError("`queries` must hold one image or more.")
     sightings = read_sightings(gallery, complete=not (embeddings or skip_bad))
     method = Method(expand=expand, rerank=rerank, fuse=fuse)
     method.check(sightings)
@@ -55,14 +57,18 @@ def search(
             page = outputs.enter_context(atomic_file(require_suffix(Path(report), ".html", ".htm")))
         embedder = as_embedder(model)
         method.check(sightings, embedder.fingerprint)
-        sightings, vectors, _ = embeddings_for(sightings, embedder, embeddings, skip_bad)
-        searcher = Searcher(sightings, vectors)
-        embedded = [
-            (group, vectors[[rows[0] for rows in own]])
-            if all(own := searcher.own_rows(group))
-            else embedder.embed_sightings(group, skip_bad=skip_bad)
-            for group in groups
-        ]
+        sightings, vectors, fingerprint = embeddings_for(sightings, embedder, embeddings, skip_bad)
+        searcher, embedded = Searcher(sightings, vectors), []
+        for group in groups:
+            if all(own := searcher.own_rows(group)):
+                embedded.append((group, vectors[[rows[0] for rows in own]]))
+            elif fingerprint is None:
+                raise InputError(
+                    f"{embeddings} does not say which model made it, so only its own images can "
+                    "be queries. Write it with `vreid embed`."
+                )
+            else:
+                embedded.append(embedder.embed_sightings(group, skip_bad=skip_bad))
         results = searcher.search(embedded, top, method)
         if report is not None:
             from keras_vreid.reports.search_page import search_page

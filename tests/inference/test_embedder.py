@@ -162,6 +162,20 @@ def test_an_engine_that_disagrees_is_not_used(site, cache, monkeypatch, wrong, u
     assert cosines(embedder.embed(site), by_keras(small_model(), site)).min() > 0.9999
 
 
+def test_a_model_from_keras_applications_with_bare_operations(site, tmp_path):
+    images = keras.Input((32, 32, 3))
+    trunk = keras.applications.MobileNet((32, 32, 3), 0.25, include_top=False, weights=None)
+    early = keras.Model(trunk.input, trunk.get_layer("conv_pw_1_bn").output)
+    features = early(keras.applications.mobilenet.preprocess_input(images))
+    model = keras.Model(images, keras.ops.normalize(keras.ops.mean(features, axis=(1, 2))))
+    model.save(tmp_path / "model.keras")
+    live, stored = (
+        vreid.Embedder(m, precision="float32") for m in (model, tmp_path / "model.keras")
+    )
+    assert (live.engine, live.fingerprint) == ("openvino", stored.fingerprint)
+    assert cosines(live.embed(site), by_keras(model, site)).min() > 0.9999
+
+
 def test_a_gpu_means_keras(small_model_folder, monkeypatch):
     monkeypatch.setattr(hardware, "keras_gpus", lambda: ["gpu:0"])
     assert vreid.Embedder(small_model_folder).engine == "keras"

@@ -34,7 +34,9 @@ def test_the_qd_dlf_objective_is_equation_6():
     model.get_layer("identify").kernel.assign(kernel)
     odds = np.exp(np.asarray(network(IMAGES)) @ kernel)
     entropy = -np.log(odds[range(4), labels] / odds.sum(axis=1)).mean()
-    loss = model.test_on_batch(IMAGES, {"identification": labels}, return_dict=True)["loss"]
+    loss = model.test_on_batch(IMAGES, dict.fromkeys(model.output, labels), return_dict=True)[
+        "loss"
+    ]
     assert loss == pytest.approx(entropy + 0.005 / 2 * (kernel**2).sum(), rel=1e-4)
 
 
@@ -46,7 +48,7 @@ def test_the_siamese_objective_weighs_its_three_losses():
         -np.log(np.asarray(outputs[name])[range(2), targets[name]]).mean() for name in targets
     ]
     decay = 5e-4 / 2 * sum((w**2).sum() for w in model.get_weights() if w.ndim > 1)
-    loss = model.test_on_batch(pair, targets, return_dict=True)["loss"]
+    loss = model.test_on_batch(pair, targets | {"embedding": np.zeros(4)}, return_dict=True)["loss"]
     assert loss == pytest.approx(np.dot(entropies, [0.5, 0.5, 1]) + decay, rel=1e-4)
 
 

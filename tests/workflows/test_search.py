@@ -37,6 +37,9 @@ def test_stored_embeddings_give_the_same_results_and_refuse_another_model(site, 
     both = f"{embedder.fingerprint}.*{vreid.read_card().fingerprint}"
     with pytest.raises(vreid.InputError, match=both):
         vreid.search(site, site, "default", embeddings=file)
+    np.savez(file, embeddings=embedder.embed(site), paths=site.path.astype(str))
+    with pytest.raises(vreid.InputError, match="does not say which model"):
+        vreid.search(site[:1], site[1:], embedder, embeddings=file)
 
 
 def test_anyones_embeddings_are_joined_by_path_and_normalized(tmp_path):

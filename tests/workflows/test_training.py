@@ -40,7 +40,9 @@ class SquareRootHead(keras.layers.Layer):
 def test_an_outside_head_trains_embeds_and_scores(site, tmp_path, caplog):
     caplog.set_level(logging.INFO, "keras_vreid")
     base = small_model()
-    model = keras.Model(base.input, SquareRootHead()(base.output))
+    model = keras.Model(
+        base.input, SquareRootHead()(keras.ops.tanh(base.output / 4) * np.full(16, 2.0))
+    )
     recipe = load_recipe(QUICK, epochs=12, validation={"hold_out": 0.4}, loss={"triplet": 1})
     run = vreid.train(model, site, recipe, out=tmp_path)
 
