@@ -1,7 +1,6 @@
 """Trains a run once: a finished one is reused, and a killed one resumes."""
 
 import json
-import logging
 import sys
 from pathlib import Path
 
@@ -11,8 +10,6 @@ from keras_vreid.training.splitting import prepare
 
 
 def trained(data: Path, recipe: Recipe, out: Path) -> Path:
-    logging.basicConfig(format="%(message)s")
-    logging.getLogger("keras_vreid").setLevel(logging.INFO)
     record = json.loads((out / "run.json").read_bytes()) if (out / "run.json").exists() else {}
     if record.get("status") != "finished":
         vreid.train(None, data, recipe, out=out)

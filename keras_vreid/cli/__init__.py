@@ -1,10 +1,10 @@
 """The `vreid` command: options and printing, nothing else."""
 
-import logging
 import os
 import sys
 
 from keras_vreid.errors import InputError, TrainingError
+from keras_vreid.messages import messages_shown
 
 
 def main() -> None:
@@ -12,14 +12,11 @@ def main() -> None:
     from keras_vreid.cli.app import app
 
     os.environ.setdefault("OPENCV_LOG_LEVEL", "OFF")
-    logger = logging.getLogger("keras_vreid")
-    logger.addHandler(logging.StreamHandler())
-    logger.setLevel(logging.INFO)
-    logger.propagate = False
     # A file's name may not fit the encoding of a pipe or an old console.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
-        app(prog_name="vreid")
+        with messages_shown():
+            app(prog_name="vreid")
     except (InputError, TrainingError) as error:
         sys.exit(f"Error: {error}")
     except OSError as error:

@@ -52,6 +52,8 @@ def read_manifest(file: Path, *, day_first: bool | None = None) -> Sightings:
     if "split" in cells:
         columns["split"] = _read_splits(cells["split"], rows, file)
     dates, times = columns.pop("date", None), columns.pop("time", None)
+    if times is None and dates and any(":" in date for date in dates):
+        dates, times = None, dates
     if times and any(times):
         if dates:
             times = [_join_date(date, time) for date, time in zip(dates, times, strict=True)]

@@ -26,6 +26,11 @@ def read_sightings(
     """
     if isinstance(data, Sightings):
         return data
+    if not isinstance(data, str | os.PathLike):
+        raise InputError(
+            f"`data` must be a path or `Sightings`. Received {type(data).__name__}. Wrap a list "
+            "of paths as `Sightings(paths)`, or a table of columns as `Sightings(**table)`."
+        )
     path = Path(data).expanduser()
     if (benchmark := read_benchmark(path, complete=complete)) is not None:
         return benchmark

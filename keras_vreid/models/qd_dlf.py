@@ -108,8 +108,9 @@ def QDDLF(directions: str | Sequence[keras.Model] = "HVDA", **trunk_options: Any
         >>> QDDLF("DA", width=0.1).output_shape
         (None, 448)
     """
-    if isinstance(directions, str):
-        letters = "HVDA" if directions.upper() == "QD" else check_directions(directions)
+    if all(isinstance(direction, str) for direction in directions):
+        asked = "".join(directions)
+        letters = "HVDA" if asked.upper() == "QD" else check_directions(asked)
         networks = [directional_network(letter, **trunk_options) for letter in letters]
     elif trunk_options:
         raise InputError(f"Options apply to new networks only. Received: {trunk_options}")

@@ -34,6 +34,8 @@ def Siamese(
     """
     if num_vehicles < 2:
         raise InputError(f"`num_vehicles` must be 2 or more. Received: num_vehicles={num_vehicles}")
+    if not isinstance(trunk, keras.Model | None):
+        raise InputError(f"`trunk` must be a Keras model, such as ResNet(18). Received {trunk!r}.")
     shared = ResNet(50) if trunk is None else trunk
     if len(shared.outputs[0].shape) == 4:
         shared = PooledHead(shared, neck=False)

@@ -70,7 +70,7 @@ def fit_network(
     batches.epoch = len(checkpoint.history)
 
     ours = [_Guard(recipe), *([scorer] if scorer else [])]
-    ours += [_Reporter(network.name, networks_left), _Keeper(checkpoint, recipe)]
+    ours += [_Keeper(checkpoint, recipe), _Reporter(network.name, networks_left)]
     if recipe.optimizer.schedule == "plateau":
         ours.append(
             keras.callbacks.LearningRateScheduler(

@@ -17,6 +17,8 @@ from keras_vreid.training.recipe import Recipe
 
 # More than this slows every epoch, and hardly sharpens the choice of the best one.
 _MAX_HELD_OUT_IMAGES = 3000
+# Among fewer, nearly any model finds every match, and no epoch can beat the start.
+_ENOUGH_HELD_OUT_VEHICLES = 15
 _NO_VALIDATION = 'To train without validation, set `keep = "last"` and `hold_out = 0`.'
 
 logger = logging.getLogger(__name__)
@@ -120,7 +122,8 @@ def _hold_out(sightings: Sightings, share: float, seed: int) -> np.ndarray:
             f"{sightings.source} has {len(candidates)} vehicle(s) with two images or more, and "
             f"4 are needed to hold some out. {_NO_VALIDATION}"
         )
-    count = min(max(2, round(share * len(candidates))), len(candidates) - 2)
+    fewest = max(2, min(_ENOUGH_HELD_OUT_VEHICLES, len(candidates) // 3))
+    count = min(max(fewest, round(share * len(candidates))), len(candidates) - 2)
     is_val = np.zeros(len(sightings), dtype=bool)
     for number, pick in enumerate(np.random.default_rng(seed).permutation(len(candidates))[:count]):
         if number < 2 or is_val.sum() < _MAX_HELD_OUT_IMAGES:

@@ -14,6 +14,7 @@ from keras_vreid.atomic import atomic_folder, require_unused
 from keras_vreid.data.images import read_row
 from keras_vreid.data.reading import Data, read_sightings
 from keras_vreid.errors import InputError
+from keras_vreid.messages import messages_shown
 from keras_vreid.models.classifier import Classifier
 from keras_vreid.reports.plots import plot_confusions
 from keras_vreid.threads import in_order
@@ -48,6 +49,7 @@ class BiasStudy:
         }
 
 
+@messages_shown()
 def measure_bias(
     datasets: Sequence[Data],
     out: str | os.PathLike[str],

@@ -12,6 +12,7 @@ import numpy as np
 from keras_vreid.data.reading import Data, read_sightings
 from keras_vreid.errors import TrainingError
 from keras_vreid.matching.scores import Scores
+from keras_vreid.messages import messages_shown
 from keras_vreid.models.contract import embedding_shapes, in_float32
 from keras_vreid.models.qd_dlf import separate_networks
 from keras_vreid.models.siamese import Siamese, embedding_model, is_siamese, verification_head
@@ -33,6 +34,7 @@ _PREVIEW_TILES = 128
 logger = logging.getLogger(__name__)
 
 
+@messages_shown()
 def train(
     model: keras.Model | ModelName | None,
     sightings: Data,
@@ -139,6 +141,10 @@ def _train_networks(
     start, before = model.get_weights(), score()
     if before:
         logger.info(f"Before: mAP {100 * before.mAP:.1f}, rank-1 {100 * before.cmc[0]:.1f}")
+        if before.mAP == 1 and recipe.validation.keep == "best":
+            logger.info(
+                'No epoch can beat that. Validate on more vehicles, or set `keep = "last"`.'
+            )
     networks = [model] if recipe.loss.verification else separate_networks(model) or [model]
     outcomes: list[Outcome] = []
     history, kept = [], {}

@@ -52,7 +52,7 @@ def test_a_run_works_as_a_model_without_tensorflows_chatter(site, small_model_fo
     )
     assert "Before:" in result.stdout and "After:" in result.stdout
     assert all(
-        line.startswith(("Training on", "Before", "Estimated", "small, epoch"))
+        line.startswith(("Training on", "Before", "Estimated", "No epoch", "small, epoch"))
         for line in result.stderr.splitlines()
     ), result.stderr
     assert json_of("evaluate", site.source, "--model", tmp_path)["queries"] == len(site)

@@ -111,6 +111,7 @@ def test_one_clear_date_or_an_option_settles_the_order(tmp_path):
 
 def test_a_date_column_joins_a_time_of_day(tmp_path):
     assert read(tmp_path, "path,date,time\na.jpg,2026-04-13,14:15\n").time[0] == 1776089700
+    assert read(tmp_path, "path,date\na.jpg,2026-04-13 14:15\n").time[0] == 1776089700
 
 
 @pytest.mark.parametrize(
