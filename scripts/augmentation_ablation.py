@@ -44,7 +44,7 @@ def main() -> None:
     data, out = arguments.data, arguments.out
     source, target = (simulated_site(out / f"site-{seed}", seed) for seed in (21, 22))
     studies = {
-        "real": (data / "train.csv", [data / "val.csv", data / "new-camera.csv"]),
+        "real": (data / "train.csv", [data / "val.csv", data / "new-camera.csv", target]),
         "simulated": (source, [target]),
     }
     rows = []
@@ -58,7 +58,8 @@ def main() -> None:
                 of_seed += [100 * vreid.evaluate_model(test, embedder).mAP for test in tests]
         rows.append([arm, *(f"{x.mean():.1f} ± {x.std(ddof=1):.1f}" for x in np.array(scores).T)])
         print(rows[-1], flush=True)
-    print(markdown_table(["augmentation", "val", "new-camera", "simulated, site to site"], rows))
+    tests = ["val", "new camera", "real to simulated", "simulated, site to site"]
+    print(markdown_table(["augmentation", *tests], rows))
 
 
 if __name__ == "__main__":
