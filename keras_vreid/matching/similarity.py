@@ -11,7 +11,7 @@ from keras_vreid.progress import progress_bar
 
 Vectors = NDArray[np.float32]
 
-_BLOCK_VALUES, _BLOCK_ROWS = 24_000_000, 256
+_BLOCK_VALUES, _BLOCK_ROWS = 12_000_000, 256
 
 
 def as_vectors(embeddings: ArrayLike, rows: int | None = None) -> Vectors:
