@@ -13,7 +13,7 @@ import keras_vreid as vreid
 from keras_vreid.training import assembly, load_recipe, training_copy
 
 RECIPE = "imagenet"
-SHORT_RUN_EPOCHS = 8
+SHORT_RUN_EPOCHS = 20
 
 
 def step_rates(train: vreid.Sightings, peer_python: str) -> str:
