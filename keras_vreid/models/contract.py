@@ -69,6 +69,10 @@ def with_precision(
 
     def clone(layer: keras.Operation) -> keras.Operation:
         kind: Any = (substitutes or {}).get(type(layer), type(layer))
+        if kind is keras.layers.Lambda:
+            # Its config holds code, which Keras rightly refuses to load. The function is at hand.
+            parts = layer.function, layer._output_shape, layer.mask, layer.arguments
+            return kind(*parts, name=layer.name, dtype=policy)
         try:
             copy = kind.from_config(layer.get_config())
         except (NotImplementedError, TypeError) as error:

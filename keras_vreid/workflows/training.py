@@ -118,6 +118,11 @@ def _set_up(
     given = starting_model(recipe.model) if model is None else model
     network = embedding_model(given) if is_siamese(given) else given
     embedding_shapes(network)
+    if any(isinstance(layer, keras.layers.Lambda) for layer in network._flatten_layers()):
+        logger.warning(
+            "The model has a Lambda layer. It trains in place, but its run will not load, since "
+            "loading never runs code. Call `keras.ops` directly, or write a layer class."
+        )
     return recipe, data, given, network
 
 

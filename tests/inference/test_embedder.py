@@ -176,6 +176,13 @@ def test_a_model_from_keras_applications_with_bare_operations(site, tmp_path):
     assert cosines(live.embed(site), by_keras(model, site)).min() > 0.9999
 
 
+def test_a_live_model_may_have_a_lambda_layer(site):
+    base = small_model()
+    model = keras.Model(base.input, keras.layers.Lambda(lambda x: x * x - 1)(base.output))
+    embeddings = vreid.Embedder(model, precision="float32").embed(site)
+    assert cosines(embeddings, by_keras(model, site)).min() > 0.9999
+
+
 def test_a_gpu_means_keras(small_model_folder, monkeypatch):
     monkeypatch.setattr(hardware, "keras_gpus", lambda: ["gpu:0"])
     assert vreid.Embedder(small_model_folder).engine == "keras"
