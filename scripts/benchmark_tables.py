@@ -9,11 +9,10 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from harness import markdown_table
+from harness import markdown_table, publish_tables
 from runs import trained
 
 import keras_vreid as vreid
-from keras_vreid.atomic import atomic_file
 from keras_vreid.matching import Scores
 from keras_vreid.matching.protocol import scored_rows
 from keras_vreid.simulation import save_as_benchmark
@@ -129,9 +128,7 @@ def main() -> None:
         f"QD-DLF, Tables II and III\n\n{qd_dlf_table(folders, out, small)}",
         f"Siamese network, Tables 3 to 5\n\n{siamese_table(folders, out, siamese)}",
     ]
-    with atomic_file(out / "tables.md") as staging:
-        staging.write_text("\n\n".join(sections) + "\n")
-    print((out / "tables.md").read_text())
+    publish_tables(sections, out)
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from keras_vreid.atomic import atomic_file
 from keras_vreid.inference.hardware import cpu_has_bfloat16
 from keras_vreid.threads import usable_cores
 
@@ -60,3 +61,11 @@ def markdown_table(header: Iterable[str], rows: Iterable[Iterable[object]]) -> s
     header = list(header)
     lines = [header, ["---"] * len(header), *rows]
     return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
+
+
+def publish_tables(sections: Iterable[str], folder: Path) -> None:
+    """Prints the sections, and keeps them as `tables.md`."""
+    text = "\n\n".join(sections) + "\n"
+    with atomic_file(folder / "tables.md") as staging:
+        staging.write_text(text)
+    print(text)

@@ -5,11 +5,10 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from harness import hardware, markdown_table, median_seconds
+from harness import hardware, markdown_table, median_seconds, publish_tables
 from runs import trained
 
 import keras_vreid as vreid
-from keras_vreid.atomic import atomic_file
 from keras_vreid.matching import Scores
 from keras_vreid.matching.protocol import scored_rows
 from keras_vreid.reports.plots import plot_cmc
@@ -71,9 +70,7 @@ def main() -> None:
         f"Table V\n\n{score_table(scores, ['QD', *'DAHV', *dense])}",
         f"Table VI\n\n{time_table(embedders)}",
     ]
-    with atomic_file(out / "tables.md") as staging:
-        staging.write_text("\n\n".join(sections) + "\n")
-    print((out / "tables.md").read_text())
+    publish_tables(sections, out)
 
 
 if __name__ == "__main__":

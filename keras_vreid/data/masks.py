@@ -20,7 +20,7 @@ _GRID, _MARGIN, _SMALLEST_SIDE = 32, 2, 5
 
 def given_mask(sightings: Sightings, row: int, size: Size) -> Mask | None:
     """Returns the mask that came with a row, at its image's `size`, or None if it has none."""
-    if sightings.mask is None or not sightings.mask[row]:
+    if not sightings.has_mask(row):
         return None
     file = sightings.file(row, "mask")
     try:

@@ -135,6 +135,10 @@ class Sightings:
                     return str(other)
         return file
 
+    def has_mask(self, index: int) -> bool:
+        """Says whether a row came with a mask."""
+        return self.mask is not None and bool(self.mask[index])
+
     def place(self, index: int) -> str:
         """Returns where a row came from, as the start of a message."""
         return self.source if self.row is None else f"{self.source}, row {self.row[index]}"

@@ -15,7 +15,7 @@ from keras_vreid.inference.engine import Batch
 from keras_vreid.inference.keras_engine import KerasEngine
 from keras_vreid.inference.probes import agrees, probe_images
 from keras_vreid.models.contract import embedding_shapes, is_segmenter, with_precision
-from keras_vreid.models.siamese import embedding_model, is_siamese
+from keras_vreid.models.siamese import embedding_network
 from keras_vreid.startup import converter_without_telemetry
 from keras_vreid.zoo.card import Task
 from keras_vreid.zoo.fingerprint import fingerprint
@@ -27,7 +27,7 @@ class Reference:
     """Holds a copy of the model, so that further training cannot change what was fingerprinted."""
 
     def __init__(self, model: keras.Model, task: Task = "embedding") -> None:
-        model = embedding_model(model) if is_siamese(model) else model
+        model = embedding_network(model)
         if task == "embedding":
             embedding_shapes(model)
         elif not is_segmenter(model):

@@ -17,27 +17,22 @@ def choose_protocol(sightings: Sightings) -> tuple[list[tuple[Rows, Rows]], str]
     queries, gallery, val = (np.flatnonzero(split == name) for name in ("query", "gallery", "val"))
     if len(queries) and not len(gallery):
         raise InputError(f"{sightings.source} has `query` rows but no `gallery` rows.")
+    if len(gallery):
+        rows, which = np.union1d(queries, gallery), "every image of the gallery split"
+    elif len(val):
+        rows, which = val, "every image of the val split"
+    else:
+        rows, which = np.arange(len(sightings)), "every image"
+
     if sightings.protocol == "one-per-vehicle":
-        rows = (
-            np.union1d(queries, gallery)
-            if len(gallery)
-            else val
-            if len(val)
-            else np.arange(len(split))
-        )
         # In order of name, so that the draws do not depend on the order of the rows.
         rows = rows[np.argsort(sightings.path[rows], kind="stable")]
-        description = f"one random gallery image for each vehicle, mean of {_DRAWS} draws"
-        return [
-            _draw(rows, label_codes(vehicles[rows]), seed) for seed in range(_DRAWS)
-        ], description
+        codes = label_codes(vehicles[rows])
+        draws = [_draw(rows, codes, seed) for seed in range(_DRAWS)]
+        return draws, f"one random gallery image for each vehicle, mean of {_DRAWS} draws"
     if len(queries):
         return [(queries, gallery)], "query split against gallery split"
-    for name, rows in (("gallery", gallery), ("val", val)):
-        if len(rows):
-            return [(rows, rows)], f"every image of the {name} split against all the others"
-    rows = np.arange(len(sightings))
-    return [(rows, rows)], "every image against all the others"
+    return [(rows, rows)], f"{which} against all the others"
 
 
 def _draw(rows: Rows, vehicles: Rows, seed: int) -> tuple[Rows, Rows]:

@@ -1,5 +1,6 @@
 """Ranks a gallery for each query, with the evidence for each match."""
 
+import copy
 import os
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
@@ -10,7 +11,7 @@ import numpy as np
 from keras_vreid.data.sightings import Sightings, join_sightings, require_one_clock
 from keras_vreid.errors import InputError
 from keras_vreid.matching.comparison import Block, Method, compare
-from keras_vreid.matching.results import Facts, Match, SearchResult
+from keras_vreid.matching.results import Match, SearchResult
 from keras_vreid.matching.similarity import Vectors, best_columns
 
 
@@ -18,7 +19,7 @@ class Searcher:
     """Holds an embedded gallery. A query never gets its own file as a match."""
 
     def __init__(self, gallery: Sightings, vectors: Vectors) -> None:
-        self._gallery, self._vectors = gallery, vectors
+        self._gallery, self._vectors = _as_shown(gallery), vectors
         self._rows_of_file = defaultdict(list)
         for row in range(len(gallery)):
             self._rows_of_file[_file_identity(gallery.file(row))].append(row)
@@ -34,12 +35,13 @@ class Searcher:
         """Returns the `top` matches of every query in each table, given its embeddings."""
         tables, vectors, total = [self._gallery], [self._vectors], len(self._gallery)
         results, rows, excluded = [], [], []
-        for queries, embeddings in groups:
+        for table, embeddings in groups:
+            queries = _as_shown(table)
             fresh: list[int] = []
             for index, own in enumerate(self.own_rows(queries)):
-                facts = _facts(queries, index)
+                facts = queries.facts(index)
                 # A query that is in the gallery, and says nothing new, takes that row's facts.
-                if own and facts.items() <= (known := _facts(self._gallery, own[0])).items():
+                if own and facts.items() <= (known := self._gallery.facts(own[0])).items():
                     rows.append(own[0])
                     facts = known
                 else:
@@ -68,7 +70,7 @@ class Searcher:
             distances[own] = np.inf
             for row in best_columns(distances, top).tolist():
                 parts = {name: round(float(values[row]), 6) for name, values in evidence.items()}
-                where = self._gallery.file(row), _facts(self._gallery, row)
+                where = self._gallery.file(row), self._gallery.facts(row)
                 score = round(float(scores[row]), 6)
                 result.matches.append(Match(self._gallery.path[row], score, *where, parts))
         return results
@@ -84,12 +86,12 @@ def _scores(block: Block, method: Method) -> Iterator[tuple[Vectors, dict[str, V
             yield score, {"visual": visual, "temporal": temporal, "cosine": -distances}
 
 
-def _facts(sightings: Sightings, row: int) -> Facts:
-    facts = sightings.facts(row)
+def _as_shown(sightings: Sightings) -> Sightings:
+    """A subfolder's name stands for a vehicle only where labels are needed, and here none are."""
+    shown = copy.copy(sightings)
     if sightings.root == Path(sightings.source).absolute():
-        # A subfolder's name stands for a vehicle only where labels are needed, and here none are.
-        facts.pop("vehicle", None)
-    return facts
+        shown.vehicle = None
+    return shown
 
 
 def _file_identity(file: str) -> Hashable:

@@ -73,6 +73,11 @@ def embedding_model(siamese: keras.Model) -> keras.Model:
     return next(m for m in siamese.layers if isinstance(m, keras.Model) and m is not head)
 
 
+def embedding_network(model: keras.Model) -> keras.Model:
+    """Returns the part of any model that embeds: a Siamese model's shared network, or itself."""
+    return embedding_model(model) if is_siamese(model) else model
+
+
 def verification_head(siamese: keras.Model) -> keras.Model:
     """Returns the part from two raw embeddings to (n, 2): different, then the same vehicle."""
     if not is_siamese(siamese):

@@ -51,10 +51,8 @@ class TrainingMasks:
 
 def _contents(sightings: Sightings) -> str:
     def digest(row: int) -> bytes:
-        has_mask = sightings.mask is not None and sightings.mask[row]
-        files = [
-            Path(sightings.file(row, column)) for column in ("path", "mask")[: 1 + bool(has_mask)]
-        ]
+        columns = ("path", "mask") if sightings.has_mask(row) else ("path",)
+        files = [Path(sightings.file(row, column)) for column in columns]
         # A missing file is reported when the masks are computed.
         return hashlib.sha256(
             b"\0".join(f.read_bytes() if f.is_file() else b"" for f in files)

@@ -70,9 +70,7 @@ def split_equally(datasets: Sequence[Sightings], samples: int, seed: int) -> dic
     split_of = _assign_vehicles(groups, source, rng)[groups]
     rows = [(dataset, row) for dataset in datasets for row in range(len(dataset))]
     files = np.array([dataset.file(row) for dataset, row in rows], dtype=object)
-    masks = np.array(
-        [d.file(r, "mask") if d.mask is not None and d.mask[r] else "" for d, r in rows]
-    )
+    masks = np.array([d.file(r, "mask") if d.has_mask(r) else "" for d, r in rows])
 
     pools = [
         [

@@ -11,7 +11,7 @@ from keras_vreid.inference.streaming import embed_images
 from keras_vreid.matching.evaluation import evaluate_embeddings
 from keras_vreid.matching.protocol import has_matches, scored_rows
 from keras_vreid.matching.scores import Scores
-from keras_vreid.models.siamese import embedding_model, is_siamese
+from keras_vreid.models.siamese import embedding_network
 
 
 class RetrievalScores(keras.callbacks.Callback):
@@ -38,8 +38,7 @@ class RetrievalScores(keras.callbacks.Callback):
 
     def on_train_begin(self, logs: dict[str, Any] | None = None) -> None:
         if self._network is None:
-            fitted = self.model
-            self._engine = KerasEngine(embedding_model(fitted) if is_siamese(fitted) else fitted)
+            self._engine = KerasEngine(embedding_network(self.model))
 
     def score(self) -> Scores:
         """Scores the network's present weights."""

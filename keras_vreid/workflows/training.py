@@ -15,7 +15,12 @@ from keras_vreid.matching.scores import Scores
 from keras_vreid.messages import messages_shown
 from keras_vreid.models.contract import embedding_shapes, in_float32
 from keras_vreid.models.qd_dlf import separate_networks
-from keras_vreid.models.siamese import Siamese, embedding_model, is_siamese, verification_head
+from keras_vreid.models.siamese import (
+    Siamese,
+    embedding_network,
+    is_siamese,
+    verification_head,
+)
 from keras_vreid.reports.plots import plot_history
 from keras_vreid.reports.sheets import write_sheet
 from keras_vreid.training.assembly import recipe_batches, starting_model
@@ -68,13 +73,14 @@ def train(
     # A model made in the caller's script has other random weights each time that it runs.
     with folder.open(recipe, data.fingerprint, fingerprint(network, weights=given is not model)):
         run, outcomes = _train_networks(network, data, recipe, folder, callbacks)
-        about = {"recipe": asdict(recipe), "data_fingerprint": data.fingerprint, **run.to_dict()}
+        result = run.to_dict()
+        about = {"recipe": asdict(recipe), "data_fingerprint": data.fingerprint, **result}
         stored = _with_verification(given, outcomes, run)
         save_model(stored, folder.folder / RUN_MODEL_FOLDER, about=about)
         folder.write_history(run.history)
         plot_history(run.history, folder.folder / "history.png")
         failure = outcomes[-1].failure
-        folder.update(status="diverged" if failure else "finished", **run.to_dict())
+        folder.update(status="diverged" if failure else "finished", **result)
     if failure:
         raise TrainingError(f"{failure}\n{out} holds the last good weights.")
     return replace(run, model=given)
@@ -116,7 +122,7 @@ def _set_up(
     data = prepare(read_sightings(sightings), recipe, skip_bad=skip_bad)
     keras.utils.set_random_seed(recipe.seed)
     given = starting_model(recipe.model) if model is None else model
-    network = embedding_model(given) if is_siamese(given) else given
+    network = embedding_network(given)
     embedding_shapes(network)
     if any(isinstance(layer, keras.layers.Lambda) for layer in network._flatten_layers()):
         logger.warning(

@@ -14,9 +14,9 @@ from safetensors.numpy import load_file, save
 
 from keras_vreid.atomic import atomic_folder
 from keras_vreid.errors import InputError
-from keras_vreid.models import QDDLF, embedding_model, verification_head
+from keras_vreid.models import QDDLF, verification_head
 from keras_vreid.models.contract import embedding_shapes, in_float32, is_segmenter, with_precision
-from keras_vreid.models.siamese import is_siamese
+from keras_vreid.models.siamese import embedding_network, is_siamese
 from keras_vreid.zoo.card import Card, Task, sha256_of
 from keras_vreid.zoo.fingerprint import fingerprint
 from keras_vreid.zoo.presets import from_preset
@@ -44,7 +44,7 @@ def save_model(
         about: What else the card should say.
         half: Stores kernels in half precision, as presets do. This changes the fingerprint.
     """
-    network = embedding_model(model) if is_siamese(model) else model
+    network = embedding_network(model)
     card = describe(network, name, about)
     with atomic_folder(folder) as staging:
         card.fingerprint = fingerprint(_write(network, staging, card.task, half))
