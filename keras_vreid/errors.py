@@ -12,6 +12,10 @@ class ImageError(InputError):
     """An image that is missing, damaged or too large."""
 
 
+class ServerError(InputError):
+    """A server that is out of reach, or that does not hold what was asked for."""
+
+
 class TrainingError(RuntimeError):
     """A run that diverged. The message gives the likely cause."""
 
@@ -22,3 +26,9 @@ def suggest(name: str, choices: Iterable[str]) -> str:
     if closest := difflib.get_close_matches(name, choices, n=1):
         return f'Did you mean "{closest[0]}"?'
     return f"Choose from: {', '.join(choices)}."
+
+
+def require_choice(name: str, value: object, choices: Iterable[str]) -> None:
+    """Refuses an argument that is none of the choices."""
+    if value not in (choices := list(choices)):
+        raise InputError(f'`{name}` cannot be "{value}". {suggest(str(value), choices)}')

@@ -2,6 +2,7 @@
 
 import io
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,7 @@ from keras_vreid.errors import ImageError
 
 Pixels = NDArray[Any]
 Size = tuple[int, int]
+Decoder = Callable[[bytes, str], Any]
 
 # Part of every model's fingerprint: it changes only if the pixels that a model gets do.
 PREPROCESSING = "rgb-upright-area-bilinear-float32/1"
@@ -39,8 +41,11 @@ _HEADER_READERS: dict[tuple[bytes, ...], type[ImageFile.ImageFile]] = {
 }
 
 
-def read_image(file: str | os.PathLike[str]) -> Pixels:
-    """Returns a file's pixels at full size, as upright RGB uint8 of shape (height, width, 3)."""
+def read_image(file: str | os.PathLike[str], decode: Decoder | None = None) -> Pixels:
+    """Returns a file's pixels at full size, as upright RGB uint8 of shape (height, width, 3).
+
+    `decode` replaces `decode_image`, for a caller that also needs the file's bytes.
+    """
     try:
         with open(file, "rb") as stream:  # noqa: PTH123 - a Path costs a tenth of a small decode
             if os.fstat(stream.fileno()).st_size > MAX_FILE_BYTES:
@@ -51,13 +56,13 @@ def read_image(file: str | os.PathLike[str]) -> Pixels:
     except OSError as error:
         reason = "it is a folder" if Path(file).is_dir() else error.strerror
         raise ImageError(f"{file} cannot be read: {reason}.") from error
-    return decode_image(encoded, name=str(file))
+    return (decode or decode_image)(encoded, str(file))
 
 
-def read_row(sightings: Sightings, index: int) -> Pixels:
+def read_row(sightings: Sightings, index: int, decode: Decoder | None = None) -> Pixels:
     """Returns a row's image. An error also names the manifest and the row."""
     try:
-        return read_image(sightings.file(index))
+        return read_image(sightings.file(index), decode)
     except ImageError as error:
         if sightings.row is None:
             raise
@@ -88,6 +93,13 @@ def decode_image(encoded: bytes, name: str = "The image") -> Pixels:
     if pixels is None:
         raise ImageError(f"{name} is truncated or damaged.")
     return pixels
+
+
+def encode_image(pixels: Pixels, suffix: str, quality: int = 95) -> bytes:
+    """Returns RGB pixels in 0-255 as a ".png" or a ".jpg" file."""
+    levels = pixels if pixels.dtype == np.uint8 else np.rint(pixels).clip(0, 255).astype(np.uint8)
+    settings = [cv2.IMWRITE_JPEG_QUALITY, quality] if suffix == ".jpg" else []
+    return cv2.imencode(suffix, cv2.cvtColor(levels, cv2.COLOR_RGB2BGR), settings)[1].tobytes()
 
 
 def as_rgb(image: Any, name: str = "The image") -> Pixels:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from keras_vreid.atomic import atomic_file
 from keras_vreid.data.sightings import Sightings, require_one_clock
-from keras_vreid.errors import InputError, suggest
+from keras_vreid.errors import InputError, require_choice
 from keras_vreid.matching import fusion_fit
 from keras_vreid.matching.gaps import Counts, GapBins, Seconds
 from keras_vreid.matching.neighbours import Rows
@@ -95,8 +95,7 @@ class SpatioTemporalModel:
         fingerprint: str | None = None,
     ) -> "SpatioTemporalModel":
         """Learns from embeddings, cameras and times. It never reads `vehicle`."""
-        if mode not in get_args(FusionMode):
-            raise InputError(f'`mode` cannot be "{mode}". {suggest(mode, get_args(FusionMode))}')
+        require_choice("mode", mode, get_args(FusionMode))
         require_cameras_and_times(sightings)
         return cls.from_tracks(make_tracks(embeddings, sightings, mode), mode, fingerprint)
 

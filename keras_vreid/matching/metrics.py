@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from keras_vreid.data.sightings import label_codes
-from keras_vreid.errors import InputError, suggest
+from keras_vreid.errors import InputError, require_choice
 from keras_vreid.matching.neighbours import Rows
 from keras_vreid.matching.scores import AP_DEFINITIONS, ApDefinition, Outcomes, Scores
 from keras_vreid.matching.truth import Judge, Truth
@@ -72,8 +72,7 @@ class Scorer:
     """Takes blocks of distances, a row for each query in turn, and keeps how each query did."""
 
     def __init__(self, queries: Truth, gallery: Truth, ap: ApDefinition) -> None:
-        if ap not in AP_DEFINITIONS:
-            raise InputError(f'`ap` cannot be "{ap}". {suggest(str(ap), AP_DEFINITIONS)}')
+        require_choice("ap", ap, AP_DEFINITIONS)
         self.queries, self.ap = queries, ap
         self.parts: list[Outcomes] = []
         self._judge, self._done = Judge(gallery), 0

@@ -3,7 +3,7 @@
 import keras
 from keras import layers
 
-from keras_vreid.errors import InputError, suggest
+from keras_vreid.errors import InputError, require_choice
 from keras_vreid.models.resnet import ResNet
 
 # The paper's two at their published sizes, and one that trains in minutes on a CPU.
@@ -25,8 +25,7 @@ def Classifier(
         weights: "imagenet" downloads them once. Or a file of the trunk's weights, or None.
         input_size: The default is the trunk's usual size.
     """
-    if trunk not in INPUT_SIZES:
-        raise InputError(f'`trunk` cannot be "{trunk}". {suggest(trunk, INPUT_SIZES)}')
+    require_choice("trunk", trunk, INPUT_SIZES)
     side = input_size or INPUT_SIZES[trunk]
     images = keras.Input((side, side, 3), name="images")
     if trunk == "resnet18":

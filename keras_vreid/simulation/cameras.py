@@ -1,10 +1,13 @@
 """Where each camera stands, how it records colour, and the road that it looks at."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+
+Lighting = Literal["day", "lamps", "night"]
 
 REAR_THREE_QUARTER = 20.0
 LANE_WIDTH = 3.4
@@ -70,6 +73,23 @@ def plan_cameras(count: int, spread: float, rng: np.random.Generator) -> tuple[C
             background=int(rng.integers(2**62)),
         )
         for index, turn in enumerate(turns.tolist())
+    )
+
+
+def relight(camera: Camera, lighting: Lighting) -> Camera:
+    """Returns a daytime camera as it records under coloured street lamps, or in grey at night."""
+    if lighting == "day":
+        return camera
+    rng = np.random.default_rng([camera.background, 1])
+    tint = rng.uniform(0.45, 1, 3) if lighting == "lamps" else np.ones(3)
+    return replace(
+        camera,
+        sunshine=0.0,
+        gain=tuple((rng.uniform(0.35, 0.8) * tint / tint.max()).tolist()),
+        gamma=rng.uniform(0.7, 1.2),
+        saturation=camera.saturation if lighting == "lamps" else 0.0,
+        blur=rng.uniform(0.6, 1.2),
+        noise=rng.uniform(3, 7),
     )
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from keras_vreid.atomic import atomic_folder
 from keras_vreid.data.sightings import Sightings, label_codes
-from keras_vreid.errors import InputError, suggest
+from keras_vreid.errors import InputError, require_choice
 
 
 def save_as_benchmark(site: Sightings, layout: str, out: str | Path) -> None:
@@ -17,8 +17,7 @@ def save_as_benchmark(site: Sightings, layout: str, out: str | Path) -> None:
 
     `layout` is one of `LAYOUTS`. Where it has a test split, every third vehicle is in it.
     """
-    if layout not in LAYOUTS:
-        raise InputError(f'`layout` cannot be "{layout}". {suggest(layout, LAYOUTS)}')
+    require_choice("layout", layout, LAYOUTS)
     if any(
         column is None for column in (site.vehicle, site.camera, site.time, site.track, site.mask)
     ):

@@ -1,15 +1,19 @@
 """The road graph, and who passes which camera when. Nothing here draws."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from datetime import datetime
 from numbers import Integral, Real
+from typing import Literal, get_args
 
 import numpy as np
 
 from keras_vreid.data.sightings import EPOCH
-from keras_vreid.errors import InputError
-from keras_vreid.simulation.cameras import Camera, plan_cameras
+from keras_vreid.errors import InputError, require_choice
+from keras_vreid.simulation.cameras import Camera, Lighting, plan_cameras, relight
 from keras_vreid.simulation.fleet import Vehicle, plan_fleet
+
+Layout = Literal["roads", "car-park"]
 
 START = (datetime(2026, 1, 5, 8) - EPOCH).total_seconds()
 MAX_VEHICLES, MAX_CAMERAS, MAX_STOPS = 100_000, 200, 6
@@ -66,6 +70,8 @@ def plan_traffic(
     seen_once: float = 0.0,
     viewpoint_spread: float = 35.0,
     minutes: float = 30.0,
+    lighting: Lighting = "day",
+    layout: Layout = "roads",
 ) -> Traffic:
     """Returns the traffic that `simulate` draws for the same arguments, without drawing it.
 
@@ -81,11 +87,16 @@ def plan_traffic(
     require_range("seen_once", seen_once, 0, 1)
     require_range("viewpoint_spread", viewpoint_spread, 0, 180)
     require_range("minutes", minutes, 1, 525_600)
+    require_choice("lighting", lighting, get_args(Lighting))
+    require_choice("layout", layout, get_args(Layout))
     # Separate streams keep the site the same when only the fleet changes, and the reverse.
     site_rng, fleet_rng, trip_rng = np.random.default_rng(seed).spawn(3)
     site = plan_cameras(int(cameras), viewpoint_spread, site_rng)
-    roads = _plan_roads(site, site_rng)
+    site = tuple(relight(camera, lighting) for camera in site)
     fleet = plan_fleet(int(vehicles), look_alikes, fleet_rng)
+    if layout == "car-park":
+        return _car_park(site, fleet, days_of(minutes), trip_rng)
+    roads = _plan_roads(site, site_rng)
     exits: dict[str, dict[str, float]] = {camera.name: {} for camera in site}
     for road in roads:
         one, other = road.ends
@@ -97,6 +108,28 @@ def plan_traffic(
         start = START + trip_rng.uniform(0, 60 * float(minutes))
         passages += _drive(vehicle, exits, stops, start, trip_rng)
     return Traffic(site, roads, fleet, tuple(sorted(passages, key=lambda passage: passage.time)))
+
+
+def days_of(minutes: float) -> int:
+    return math.ceil(minutes / (24 * 60))
+
+
+def _car_park(
+    site: tuple[Camera, ...], fleet: tuple[Vehicle, ...], days: int, rng: np.random.Generator
+) -> Traffic:
+    """One camera sees fronts come in, and one sees rears go out. Half of the vehicles return."""
+    gates = replace(site[0], name="in", azimuth=160.0), replace(site[1], name="out", azimuth=20.0)
+    passages = []
+    for vehicle in fleet:
+        visits = rng.random(days) < (0.8 if rng.random() < 0.5 else 0)
+        visits[rng.integers(days)] = True
+        for day in np.flatnonzero(visits).tolist():
+            arrival = START + 3600 * (24 * day + rng.uniform(0, 6))
+            departure = arrival + 3600 * min(rng.lognormal(1.1, 0.6), 12)
+            for gate, time in zip(gates, (arrival, departure), strict=True):
+                passages.append(Passage(vehicle.name, gate.name, round(time, 3)))
+    passages.sort(key=lambda passage: passage.time)
+    return Traffic(gates, (Road(("in", "out"), 50.0),), fleet, tuple(passages))
 
 
 def _plan_roads(cameras: tuple[Camera, ...], rng: np.random.Generator) -> tuple[Road, ...]:

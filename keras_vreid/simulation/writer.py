@@ -10,18 +10,21 @@ import cv2
 import numpy as np
 
 from keras_vreid.atomic import atomic_folder
+from keras_vreid.data.images import encode_image
 from keras_vreid.data.sightings import Sightings
 from keras_vreid.data.writing import write_manifest
 from keras_vreid.errors import InputError
 from keras_vreid.progress import progress_bar
 from keras_vreid.simulation.bodies import build_model
-from keras_vreid.simulation.cameras import LANE_WIDTH, paint_road
+from keras_vreid.simulation.cameras import LANE_WIDTH, Lighting, paint_road
 from keras_vreid.simulation.render import Pose, photograph
 from keras_vreid.simulation.traffic import (
     MAX_CAMERAS,
     MAX_STOPS,
     MAX_VEHICLES,
+    Layout,
     Traffic,
+    days_of,
     plan_traffic,
     require_range,
 )
@@ -60,6 +63,8 @@ def simulate(
     seen_once: float = 0.0,
     viewpoint_spread: float = 35.0,
     minutes: float = 30.0,
+    lighting: Lighting = "day",
+    layout: Layout = "roads",
 ) -> Sightings:
     """Writes `images/`, `masks/` and `sightings.csv` for simulated traffic, and returns the rows.
 
@@ -74,6 +79,9 @@ def simulate(
         viewpoint_spread: How many degrees a camera may be from a rear three-quarter view.
             180 gives every side.
         minutes: The period within which the vehicles set out.
+        lighting: "lamps" gives each camera a dim light of its own colour. "night" is dim and grey.
+        layout: "car-park" has two cameras, which see fronts come in and rears go out hours later.
+            It runs for `minutes`, rounded up to whole days, and half of the vehicles return.
 
     Example:
         >>> sightings = simulate("site", vehicles=20)  # doctest: +SKIP
@@ -83,8 +91,10 @@ def simulate(
     require_range("frames", frames, 1, 50, whole=True)
     require_range("vehicles", vehicles, 1, MAX_VEHICLES, whole=True)
     require_range("cameras", cameras, 2, MAX_CAMERAS, whole=True)
+    require_range("minutes", minutes, 1, 525_600)
+    stops = 2 * days_of(minutes) if layout == "car-park" else min(int(cameras), MAX_STOPS)
     # Judged by the longest possible routes, so that the refusal need not wait for the plan.
-    if (crops := int(vehicles) * min(int(cameras), MAX_STOPS) * int(frames)) > _MAX_CROPS:
+    if (crops := int(vehicles) * stops * int(frames)) > _MAX_CROPS:
         raise InputError(
             f"`vehicles` and `frames` must give at most {_MAX_CROPS:,} crops. Received "
             f"{vehicles:,} vehicles and {frames} frames, which could give {crops:,}."
@@ -97,6 +107,8 @@ def simulate(
         seen_once=seen_once,
         viewpoint_spread=viewpoint_spread,
         minutes=minutes,
+        lighting=lighting,
+        layout=layout,
     )
     rng = np.random.default_rng(seed)
     shots = _plan_shots(traffic, frames, rng)
@@ -154,9 +166,7 @@ def _write_crops(
         model = build_model(fleet[name])
         for shot in its_shots:
             crop, mask = photograph(model, shot.pose, *views[shot.camera], rng)
-            blue_first = cv2.cvtColor(crop, cv2.COLOR_RGB2BGR)
-            jpeg = cv2.imencode(".jpg", blue_first, [cv2.IMWRITE_JPEG_QUALITY, 92])[1]
-            (folder / shot.image).write_bytes(jpeg.tobytes())
+            (folder / shot.image).write_bytes(encode_image(crop, ".jpg", quality=92))
             (folder / shot.mask).write_bytes(cv2.imencode(".png", mask)[1].tobytes())
             bar.update()
     bar.close()

@@ -141,7 +141,7 @@ def training_model(network: keras.Model, vehicles: int, steps: int, recipe: Reci
     }
     identification = Identification(spec.label_smoothing, from_logits=not spec.verification)
     losses = {name: own.get(name, identification) for name in weights}
-    optimizer = _optimizer(recipe.optimizer, steps, model.trainable_weights)
+    optimizer = build_optimizer(recipe.optimizer, steps, model.trainable_weights)
     if spec.classifier_l2 and (spec.identification or spec.verification):
         _penalize(model.get_layer("identify").kernel, spec.classifier_l2)
     if any(layer.compute_dtype == "float16" for layer in network.layers):
@@ -151,7 +151,8 @@ def training_model(network: keras.Model, vehicles: int, steps: int, recipe: Reci
     return model
 
 
-def _optimizer(spec: Optimizer, steps: int, weights: list[Any]) -> keras.optimizers.Optimizer:
+def build_optimizer(spec: Optimizer, steps: int, weights: list[Any]) -> keras.optimizers.Optimizer:
+    """Returns the optimizer for a run of `steps`. Weight decay applies to kernels alone."""
     rate: Any = spec.learning_rate
     if spec.schedule == "cosine":
         warmup = max(1, round(spec.warmup * steps))

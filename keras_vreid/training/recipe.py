@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass, is_dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
 
-from keras_vreid.errors import InputError, suggest
+from keras_vreid.errors import InputError, require_choice, suggest
 
 RECIPES = Path(__file__).parent / "recipes"
 DEFAULT_RECIPE = "finetune"
@@ -189,8 +189,7 @@ def _checked(kind: Any, value: Any, key: str) -> Any:
             raise InputError(f'there is no key "{prefix}{name}". {advice}')
         return kind(**{name: _checked(fields[name], value[name], prefix + name) for name in fields})
     if get_origin(kind) is Literal:
-        if value not in get_args(kind):
-            raise InputError(f'`{key}` cannot be "{value}". {suggest(str(value), get_args(kind))}')
+        require_choice(key, value, get_args(kind))
         return value
     if get_origin(kind) is Annotated:
         number, low, high = get_args(kind)
