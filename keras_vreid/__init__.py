@@ -37,6 +37,8 @@ _NAMES = {
 }
 _KERAS_NAMES = {
     "Verifier": "workflows.verification",
+    "export": "workflows.export",
+    "export_zoo": "workflows.export",
     "measure_bias": "workflows.bias",
     "preview_batch": "workflows.training",
     "save_model": "zoo.storage",

@@ -50,9 +50,7 @@ def atomic_folder(target: str | Path) -> Iterator[Path]:
     """
     require_unused(Path(target))
     target = Path(target).resolve()
-    staging = _staging_path(target)
-    staging.mkdir()
-    try:
+    with staging_folder(target) as staging:
         yield staging
         if target.exists():
             # Filled in place, because the empty folder may be a shell's working directory.
@@ -60,6 +58,15 @@ def atomic_folder(target: str | Path) -> Iterator[Path]:
                 entry.rename(target / entry.name)
         else:
             staging.rename(target)
+
+
+@contextmanager
+def staging_folder(target: Path) -> Iterator[Path]:
+    """Yields a hidden folder beside `target`, which is removed unless the block renames it."""
+    staging = _staging_path(target)
+    staging.mkdir()
+    try:
+        yield staging
     finally:
         shutil.rmtree(staging, ignore_errors=True)
 

@@ -9,7 +9,7 @@ from typing import TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_MAX_THREADS = 32
+MAX_THREADS = 32
 
 
 def usable_cores() -> int:
@@ -22,7 +22,7 @@ def usable_cores() -> int:
 def in_order(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Maps `work` over threads, and draws only a few items ahead of the results."""
     # The spare threads keep every core busy while others wait for a file or the interpreter.
-    threads = min(2 * usable_cores(), _MAX_THREADS)
+    threads = min(2 * usable_cores(), MAX_THREADS)
     pending: deque[Future[Result]] = deque()
     pool = ThreadPoolExecutor(threads)
     try:

@@ -41,6 +41,7 @@ for command in (
     matching_commands.travel,
     model_commands.presets,
     model_commands.train,
+    model_commands.export,
     model_commands.recipes,
     model_commands.masks,
     model_commands.bias,

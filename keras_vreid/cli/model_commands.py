@@ -51,6 +51,35 @@ def train(
     printing.show_run(run)
 
 
+def export(
+    model: Annotated[str | None, Argument(help="A preset, a run or a .keras file.")] = None,
+    out: Annotated[
+        Path | None, Option("--out", "-o", help="A SavedModel goes to OUT/<next version>/.")
+    ] = None,
+    format: Annotated[
+        Literal["saved_model", "onnx", "openvino"], Option(help="saved_model is for TF Serving.")
+    ] = "saved_model",
+    zoo: Annotated[
+        bool, Option("--zoo", help="Export every preset, by default to saved_models/serving.")
+    ] = False,
+    allow_new_model: Annotated[
+        bool, Option("--allow-new-model", help="Follow a version with another fingerprint.")
+    ] = False,
+    json: options.Json = False,
+) -> None:
+    """Export for TF Serving, ONNX Runtime or OpenVINO."""
+    if zoo and model is None and format == "saved_model":
+        written = vreid.export_zoo(out or "saved_models/serving", allow_new_model=allow_new_model)
+    elif model and out and not zoo:
+        written = {model: vreid.export(model, out, format, allow_new_model=allow_new_model)}
+    else:
+        raise vreid.InputError("Give a model and -o DIR, or --zoo for every preset's SavedModel.")
+    if json:
+        return printing.show_json({"format": format, "exports": written})
+    for name, folder in written.items():
+        print(f"{name} is in {folder}.")
+
+
 def recipes(
     name: Annotated[str | None, Argument(help="Print this recipe, to copy and edit.")] = None,
 ) -> None:
@@ -67,7 +96,7 @@ def recipes(
 def masks(
     data: options.Data,
     out: options.NewFolder,
-    model: options.Model = "segmenter",
+    model: Annotated[str, Option("--model", "-m", help="A segmenter.")] = "segmenter",
     skip_bad: options.SkipBad = False,
     day_first: options.DayFirst = None,
     json: options.Json = False,

@@ -9,10 +9,11 @@ Data = Annotated[
     Path, Argument(metavar="DATA", help="A manifest, a folder of images, or a benchmark.")
 ]
 NewFolder = Annotated[Path, Option("--out", "-o", help="A new folder.")]
-Model = Annotated[str, Option("--model", "-m", help="A preset, a run or a .keras file.")]
+_MODELS = "A preset, a run, a .keras file or a TF Serving address."
+Model = Annotated[str, Option("--model", "-m", help=_MODELS)]
 OptionalModel = Annotated[
     str | None,
-    Option("--model", "-m", help="A preset, a run or a .keras file.  [default: default]"),
+    Option("--model", "-m", help=f"{_MODELS}  [default: default]"),
 ]
 Expand = Annotated[
     int, Option(min=0, max=1000, metavar="N", help="Average each query with its N best matches.")

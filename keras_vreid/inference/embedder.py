@@ -10,9 +10,11 @@ import numpy as np
 from keras_vreid.data.reading import Data, read_sightings
 from keras_vreid.data.sightings import Sightings
 from keras_vreid.errors import InputError
+from keras_vreid.inference.address import is_address
+from keras_vreid.inference.served_engine import ServedEngine
 from keras_vreid.inference.engine import Batch
 from keras_vreid.inference.loading import EngineName, Precision, load_engine
-from keras_vreid.inference.streaming import Failures, Images, embed_images
+from keras_vreid.inference.streaming import AnyEngine, Failures, Images, embed_images
 from keras_vreid.zoo.presets import ModelName
 
 if TYPE_CHECKING:
@@ -25,8 +27,8 @@ class Embedder:
     """Turns images into unit vectors, whose cosine is the visual score.
 
     Args:
-        model: A preset's name, a model folder, a run, a .keras file or a Keras model. A Keras
-            model is used with the weights that it has now.
+        model: A preset's name, a model folder, a run, a .keras file, a Keras model or a TF
+            Serving address. A Keras model is used with the weights that it has now.
         engine: "auto" is Keras on a GPU and OpenVINO on a CPU.
         precision: "auto" is bfloat16 where OpenVINO has it natively, and otherwise float32.
 
@@ -45,7 +47,15 @@ class Embedder:
         engine: EngineName = "auto",
         precision: Precision = "auto",
     ) -> None:
-        self._engine, self.fingerprint = load_engine(model, "embedding", engine, precision)
+        self.model = model
+        self._engine: AnyEngine
+        if not is_address(model):
+            self._engine, self.fingerprint = load_engine(model, "embedding", engine, precision)
+        elif engine == "auto" and precision in ("auto", "float32"):
+            self._engine = ServedEngine(str(model))
+            self.fingerprint = self._engine.fingerprint
+        else:
+            raise InputError("A served model runs as it was exported. Give no engine or precision.")
 
     @property
     def engine(self) -> str:
@@ -56,7 +66,8 @@ class Embedder:
         return self._engine.precision
 
     @property
-    def input_size(self) -> tuple[int, int]:
+    def input_size(self) -> tuple[int, int] | None:
+        """Height and width, or None where a server does the resizing."""
         return self._engine.input_size
 
     @property
@@ -74,6 +85,8 @@ class Embedder:
                 and RGB arrays in 0-255, of any sizes.
             normalize: False gives the model's raw output, for QD-DLF's Euclidean distance.
         """
+        if not normalize and isinstance(self._engine, ServedEngine):
+            raise InputError("A served model gives unit vectors only, so `normalize` must be True.")
         return embed_images(self._engine, images, normalize=normalize)
 
     def embed_sightings(self, data: Data, *, skip_bad: bool = False) -> tuple[Sightings, Batch]:

@@ -6,7 +6,7 @@ import logging
 import os
 from typing import TYPE_CHECKING, Literal, get_args
 
-from keras_vreid.errors import InputError, suggest
+from keras_vreid.errors import InputError, require_choice
 from keras_vreid.inference import hardware
 from keras_vreid.inference.cache import cache_file
 from keras_vreid.inference.conversion import Conversion
@@ -29,9 +29,8 @@ def load_engine(
     model: ModelName | keras.Model, task: Task, engine: EngineName, precision: Precision
 ) -> tuple[Engine, str]:
     """Returns an engine for the model, and the model's fingerprint."""
-    for name, value, kind in (("engine", engine, EngineName), ("precision", precision, Precision)):
-        if value not in get_args(kind):
-            raise InputError(f'`{name}` cannot be "{value}". {suggest(str(value), get_args(kind))}')
+    require_choice("engine", engine, get_args(EngineName))
+    require_choice("precision", precision, get_args(Precision))
     if precision == "int8":
         raise InputError("int8 needs a calibration, and this model has none. Use `auto`.")
     on_openvino = engine == "openvino" or (engine == "auto" and not hardware.keras_gpus())

@@ -8,11 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from keras_vreid.data.images import Pixels, as_rgb, decode_image, read_image, read_row, stretch
+from keras_vreid.data.images import (
+    Decoder,
+    Pixels,
+    as_rgb,
+    decode_image,
+    read_image,
+    read_row,
+    stretch,
+)
 from keras_vreid.data.reading import read_sightings
 from keras_vreid.data.sightings import Sightings
 from keras_vreid.errors import ImageError, InputError
 from keras_vreid.inference.engine import Batch, Engine
+from keras_vreid.inference.served_engine import ServedEngine
 from keras_vreid.matching.similarity import unit_vectors
 from keras_vreid.progress import progress_bar
 from keras_vreid.threads import in_order
@@ -20,17 +29,19 @@ from keras_vreid.threads import in_order
 Images = Sightings | str | os.PathLike[str] | Iterable[Any]
 Reader = Callable[[], Pixels]
 Failures = dict[int, ImageError]
+AnyEngine = Engine | ServedEngine
 
 
 def embed_images(
-    engine: Engine, images: Images, *, normalize: bool = True, failures: Failures | None = None
+    engine: AnyEngine, images: Images, *, normalize: bool = True, failures: Failures | None = None
 ) -> Batch:
     """Returns a row for each image, in order.
 
     Each thread decodes a batch and then runs it, so decoding overlaps the other threads'
     inference. With `failures`, a bad image is recorded there by position, and gets no row.
     """
-    readers, count = _readers(images)
+    decode = engine.accept if isinstance(engine, ServedEngine) else decode_image
+    readers, count = _readers(images, decode)
     output = np.empty((count or 0, engine.features), dtype=np.float32)
     numbered = enumerate(readers)
     batches = iter(lambda: list(itertools.islice(numbered, engine.batch_size)), [])
@@ -50,34 +61,37 @@ def embed_images(
     return output[:filled]
 
 
-def _embed_batch(engine: Engine, batch: list[tuple[int, Reader]]) -> tuple[Batch, Failures]:
-    images = np.empty((len(batch), *engine.input_size, 3), dtype=np.float32)
+def _embed_batch(engine: AnyEngine, batch: list[tuple[int, Reader]]) -> tuple[Batch, Failures]:
+    images: list[Any] = []
     positions: list[int] = []
     failed = {}
     for position, read in batch:
         try:
-            images[len(positions)] = stretch(read(), engine.input_size)
+            images.append(stretch(read(), engine.input_size) if engine.input_size else read())
             positions.append(position)
         except ImageError as error:
             # A fresh error has no traceback, which would keep this batch's pixels alive.
             failed[position] = ImageError(str(error))
     if not positions:
         return np.empty((0, engine.features), dtype=np.float32), failed
-    embeddings = engine.run(images[: len(positions)])
+    embeddings = (
+        engine.run(images) if isinstance(engine, ServedEngine) else engine.run(np.stack(images))
+    )
     if not (finite := np.isfinite(embeddings).all(axis=1)).all():
         raise InputError(f"The model gives NaN or infinity for image {positions[finite.argmin()]}.")
     return embeddings, failed
 
 
-def _readers(images: Images) -> tuple[Iterator[Reader], int | None]:
+def _readers(images: Images, decode: Decoder) -> tuple[Iterator[Reader], int | None]:
     """Returns a function that reads each image, and their number where it is known."""
     if isinstance(images, Sightings | str | os.PathLike):
         sightings = read_sightings(images)
-        return (partial(read_row, sightings, i) for i in range(len(sightings))), len(sightings)
+        rows = range(len(sightings))
+        return (partial(read_row, sightings, row, decode) for row in rows), len(rows)
     if isinstance(images, bytes) or not isinstance(images, Iterable) or _is_one_array(images):
         images = [images]
     count = len(images) if isinstance(images, Sized) else None
-    return itertools.starmap(_reader, enumerate(images)), count
+    return (_reader(position, image, decode) for position, image in enumerate(images)), count
 
 
 def _is_one_array(images: Any) -> bool:
@@ -86,11 +100,11 @@ def _is_one_array(images: Any) -> bool:
     return images.ndim == 2 or (images.ndim == 3 and images.shape[2] <= 4)
 
 
-def _reader(position: int, image: Any) -> Reader:
+def _reader(position: int, image: Any, decode: Decoder) -> Reader:
     if isinstance(image, str | os.PathLike):
-        return partial(read_image, image)
+        return partial(read_image, image, decode)
     if isinstance(image, bytes):
-        return partial(decode_image, image, f"Image {position}")
+        return partial(decode, image, f"Image {position}")
     # Copied, because a generator may fill one frame buffer again before this one is read.
     held = image.copy() if isinstance(image, np.ndarray) else image
     return partial(as_rgb, held, f"Image {position}")

@@ -42,6 +42,8 @@ def locate(model: ModelName) -> Path:
     """Returns the model folder or .keras file that a preset's name or a path stands for."""
     if isinstance(model, str) and model in list_presets():
         return PRESETS / preset_aliases().get(model, model)
+    if "://" in str(model):
+        raise InputError("This needs the model's weights, so a server's address will not do.")
     path = Path(model).expanduser()
     if path.is_file():
         if path.suffix.lower() == ".keras":

@@ -22,6 +22,7 @@ from keras_vreid.zoo.fingerprint import fingerprint
 from keras_vreid.zoo.presets import from_preset
 
 _VERIFICATION = "verification"
+VERIFICATION_FILE = f"{_VERIFICATION}.json"
 
 # Lets a process load what it saved, even if the user never registered a layer with Keras.
 _classes_saved: dict[str, type] = {}
@@ -85,7 +86,7 @@ def load_verification_head(path: Path) -> keras.Model:
         return verification_head(load_model(path))
     card = Card.read(path)
     card.verify(path)
-    if f"{_VERIFICATION}.json" not in card.files:
+    if VERIFICATION_FILE not in card.files:
         raise InputError(f"{card.name} has no verification head. Only Siamese models have one.")
     return _read(path, _VERIFICATION, None)
 

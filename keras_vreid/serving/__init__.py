@@ -1,0 +1,1 @@
+"""Exports for TF Serving, ONNX and OpenVINO. These need Keras on the TensorFlow backend."""

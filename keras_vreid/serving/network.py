@@ -1,0 +1,83 @@
+"""A model as every export holds it: in float32, folded and frozen."""
+
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import keras
+import tensorflow as tf
+from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
+
+from keras_vreid.errors import InputError
+from keras_vreid.layers.base import Tensor
+from keras_vreid.models.contract import with_precision
+from keras_vreid.models.folding import fold_batch_norm
+from keras_vreid.models.siamese import embedding_network, is_siamese, verification_head
+from keras_vreid.zoo.presets import ModelName, from_preset, locate, read_card
+from keras_vreid.zoo.storage import VERIFICATION_FILE, describe, load_verification_head
+
+
+class Network:
+    """Loads what is to be exported.
+
+    Attributes:
+        card: The model's own card or, for a Keras model, a new one. It lists no files.
+        output: The name of its result: "embedding" or "mask".
+    """
+
+    def __init__(self, model: ModelName | keras.Model) -> None:
+        if keras.backend.backend() != "tensorflow":
+            raise InputError("Exporting needs the TensorFlow backend. Unset KERAS_BACKEND.")
+        self._head, card = None, None
+        if isinstance(model, str | os.PathLike):
+            if (path := locate(model)).is_dir():
+                card = read_card(model)
+                if VERIFICATION_FILE in card.files:
+                    self._head = load_verification_head(path)
+            model = from_preset(model)
+        if is_siamese(model):
+            self._head = with_precision(verification_head(model), "float32")
+        self._model = with_precision(embedding_network(model), "float32")
+        self.card = replace(card or describe(self._model, None, None), files={}, parts=[])
+        self.size = self.card.input_size[0], self.card.input_size[1]
+        self.output = "embedding" if self.card.task == "embedding" else "mask"
+
+    @cached_property
+    def raw(self) -> Callable[[Tensor], Tensor]:
+        """From stretched images to the model's own output."""
+        return _frozen(fold_batch_norm(self._model), tf.TensorSpec((None, *self.size, 3)))
+
+    @cached_property
+    def verify(self) -> Callable[..., Tensor] | None:
+        """From two batches of raw embeddings to (n, 2), if the model has a verification head."""
+        side = tf.TensorSpec((None, self.card.features))
+        return None if self._head is None else _frozen(self._head, side, side)
+
+    def finish(self, raw: Tensor) -> Tensor:
+        """Returns unit vectors or, for a segmenter, (n, height, width) probabilities."""
+        if self.output == "mask":
+            return raw[..., 0]
+        return tf.math.l2_normalize(raw, axis=1, epsilon=1e-36)
+
+    def on_arrays(self) -> Any:
+        """Returns a function from `images` to the finished output, for ONNX and OpenVINO."""
+        raw = self.raw
+        return tf.function(
+            lambda images: {self.output: self.finish(raw(images))},
+            input_signature=[tf.TensorSpec((None, *self.size, 3), name="images")],
+            autograph=False,
+        )
+
+
+def _frozen(model: keras.Model, *inputs: Any) -> Callable[..., Tensor]:
+    """With constant weights, the runtime fuses more, and reorders each kernel only once."""
+
+    def call(*tensors: Tensor) -> Tensor:
+        outputs = model(list(tensors) if tensors[1:] else tensors[0], training=False)
+        return keras.tree.flatten(outputs)[0]
+
+    traced = tf.function(call, jit_compile=False).get_concrete_function(*inputs)
+    frozen = convert_variables_to_constants_v2(traced, lower_control_flow=False)
+    return lambda *tensors: frozen(*tensors)[0]
