@@ -151,11 +151,7 @@ class Sightings:
             if (column := getattr(self, name)) is not None and column[index]
         }
         if self.time is not None and not np.isnan(seconds := float(self.time[index])):
-            if self.clock == "seconds":
-                known["time"] = seconds
-            else:
-                zone = "Z" if self.clock == "utc" else ""
-                known["time"] = (EPOCH + timedelta(seconds=seconds)).isoformat() + zone
+            known["time"] = spell_time(seconds, self.clock)
         return known
 
     def track_codes(self) -> NDArray[np.int64]:
@@ -180,6 +176,12 @@ class Sightings:
                 "a `vehicle` column, a folder per vehicle, or names like 0002_c002_00030600_0.jpg."
             )
         return self.vehicle
+
+
+def spell_time(seconds: float, clock: Clock) -> str | float:
+    if clock == "seconds":
+        return seconds
+    return (EPOCH + timedelta(seconds=seconds)).isoformat() + ("Z" if clock == "utc" else "")
 
 
 def join_sightings(tables: list[Sightings]) -> Sightings:

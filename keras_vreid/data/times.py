@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from keras_vreid.data.sightings import EPOCH, Clock
 from keras_vreid.errors import InputError
 
+Moment = datetime | str | float | None
+
 _NUMBER = re.compile(r"[-+]?(\d+|\d{1,3}([.,' ]\d{3})+)?([.,]\d+)?([eE][-+]?\d+)?")
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d(:\d\d([.,]\d+)?)?\s*([ap]\.?m\.?)?", re.IGNORECASE)
 _DAY_AND_MONTH = re.compile(r"(?<![\d:./-])(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?![\d:])")
@@ -34,7 +36,7 @@ class TimeColumn:
 
     cells: list[str]
     rows: list[int]
-    file: Path
+    file: Path | str
     day_first: bool | None = None
     decimal_mark: str | None = None
 
@@ -75,9 +77,8 @@ class TimeColumn:
         return seconds, "local" if "local" in first_of_kind else "seconds"
 
     def _error(self, index: int, problem: str) -> InputError:
-        return InputError(
-            f'{self.file}, row {self.rows[index]}: time "{self.cells[index]}" {problem}'
-        )
+        where = f"{self.file}, row {self.rows[index]}" if self.rows else self.file
+        return InputError(f'{where}: time "{self.cells[index]}" {problem}')
 
     def _parse_cell(self, index: int) -> tuple[float, str]:
         cell = self.cells[index]
@@ -166,6 +167,18 @@ class TimeColumn:
             f"{second} {calendar.month_name[first]}.\n"
             "Write dates as 2026-04-03, or pass --day-first or --month-first.",
         )
+
+
+def read_time(
+    moment: datetime | str | float, name: str, day_first: bool | None = None
+) -> tuple[float, Clock]:
+    """Reads one time, as a manifest's would be read. `name` is its option's, for messages."""
+    if isinstance(moment, int | float) and np.isfinite(moment):
+        return float(moment), "seconds"
+    (seconds,), clock = TimeColumn([str(moment)], [], f"`{name}`", day_first).parse()
+    if np.isnan(seconds):
+        raise InputError(f'`{name}` must be a date and time, or seconds. Received "{moment}".')
+    return float(seconds), clock
 
 
 def _are_day_counts(numbers: NDArray[np.float64]) -> bool:

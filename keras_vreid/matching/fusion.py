@@ -16,14 +16,18 @@ from keras_vreid.matching import fusion_fit
 from keras_vreid.matching.gaps import Counts, GapBins, Seconds
 from keras_vreid.matching.neighbours import Rows
 from keras_vreid.matching.similarity import Vectors, as_vectors, unit_vectors
-from keras_vreid.matching.tracks import Tracks, cameras_and_times, group_tracks, track_codes
+from keras_vreid.matching.tracks import (
+    Tracks,
+    camera_means,
+    cameras_and_times,
+    group_tracks,
+    track_codes,
+)
 
 FusionMode = Literal["default", "paper"]
 
 FUSION_FORMAT = 1
 MAX_CAMERAS = 5000
-# A camera's mean is trusted halfway once it has seen this many tracks.
-_TRACKS_FOR_HALF_TRUST = 20
 
 
 class Evidence(NamedTuple):
@@ -111,11 +115,7 @@ class SpatioTemporalModel:
         if mode == "paper":
             estimate = fusion_fit.count_best_matches(vectors, cameras, times)
         else:
-            means[:] = vectors.mean(axis=0)
-            for camera in range(len(names)):
-                own = vectors[cameras == camera]
-                trust = len(own) / (len(own) + _TRACKS_FOR_HALF_TRUST)
-                means[camera] += trust * (own.mean(axis=0) - means[-1])
+            means = camera_means(vectors, cameras)
             vectors -= means[cameras]
             folds = fusion_fit.fold_of(tracks.starts[usable], period)
             estimate = fusion_fit.estimate(unit_vectors(vectors), cameras, times, folds)

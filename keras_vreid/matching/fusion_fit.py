@@ -5,7 +5,7 @@ and times each say something of which are which, and each is used to calibrate t
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -51,27 +51,20 @@ def fold_of(starts: Seconds, period: Seconds) -> Rows:
     return (mixed % FOLDS).astype(np.int64)
 
 
-class _Candidates:
-    """Pairs of rows that are among each other's best in other cameras, in order of cameras."""
+class TimedPairs:
+    """Pairs of rows in order of their cameras, with each one's bin and each bin's share of chance.
 
-    def __init__(
-        self, units: Vectors, cameras: Rows, times: Seconds, count: int, once: bool
-    ) -> None:
-        near = all_neighbours(units, count, groups=cameras)
-        self.typical_best = float(np.median(near.cosines[:, 0]))
-        row, rank = np.nonzero(np.isfinite(near.cosines))
-        other, cosines = near.rows[row, rank], near.cosines[row, rank]
-        first, second = np.where(cameras[row] < cameras[other], (row, other), (other, row))
-        kept = np.unique(first * len(units) + second, return_index=True)[1] if once else slice(None)
-        first, second, cosines = first[kept], second[kept], cosines[kept]
+    Pairs of the rarest cameras may be left out. `kept` gives the places of the others.
+    """
 
+    def __init__(self, first: Rows, second: Rows, cameras: Rows, times: Seconds) -> None:
         sizes = np.bincount(cameras)
         keys = cameras[first] * len(sizes) + cameras[second]
         seen, frequency = np.unique(keys, return_counts=True)
         seen = np.sort(seen[np.argsort(-frequency, kind="stable")[:_MOST_CAMERA_PAIRS]])
         kept = np.argsort(keys, kind="stable")
-        kept = kept[np.isin(keys[kept], seen)]
-        self.first, self.second, self.cosines = first[kept], second[kept], cosines[kept]
+        self.kept = kept = kept[np.isin(keys[kept], seen)]
+        self.first, self.second = first[kept], second[kept]
         self.pairs = np.stack(np.divmod(seen, len(sizes)), axis=1)
         self.pair = seen.searchsorted(keys[kept])
         self.bins = GapBins.covering(float(np.ptp(times)))
@@ -83,6 +76,26 @@ class _Candidates:
         shape = folds, *self.chance.shape
         cells = (fold * shape[1] + self.pair) * shape[2] + self.bin
         return np.bincount(cells, weights, np.prod(shape)).astype(np.float32).reshape(shape)
+
+    def span_of(self, pairs: slice) -> slice:
+        """Returns the pairs of rows that belong to a run of camera pairs."""
+        return slice(*self.pair.searchsorted([pairs.start, pairs.stop]))
+
+
+class _Candidates(TimedPairs):
+    """Pairs of rows that are among each other's best in other cameras."""
+
+    def __init__(
+        self, units: Vectors, cameras: Rows, times: Seconds, count: int, once: bool
+    ) -> None:
+        near = all_neighbours(units, count, groups=cameras)
+        self.typical_best = float(np.median(near.cosines[:, 0]))
+        row, rank = np.nonzero(np.isfinite(near.cosines))
+        other, cosines = near.rows[row, rank], near.cosines[row, rank]
+        first, second = np.where(cameras[row] < cameras[other], (row, other), (other, row))
+        kept = np.unique(first * len(units) + second, return_index=True)[1] if once else slice(None)
+        super().__init__(first[kept], second[kept], cameras, times)
+        self.cosines = cosines[kept][self.kept]
 
 
 def count_best_matches(units: Vectors, cameras: Rows, times: Seconds) -> Estimate:
@@ -105,23 +118,23 @@ def estimate(units: Vectors, cameras: Rows, times: Seconds, folds: Rows) -> Esti
     fold = (folds[found.first] + folds[found.second]) % FOLDS
 
     line = _PRIOR
-    weights = prior = _sigmoid(line[0] + line[1] * looks)
+    weights = prior = sigmoid(line[0] + line[1] * looks)
     for _ in range(_ROUNDS):
         matches = found.histogram(weights, fold, FOLDS)
         # Only the gap is tested: look-alike cameras attract false matches whatever the time.
         trials = np.empty((len(_PULLS), len(looks)), dtype=np.float32)
-        for span, _, of_gap in _held_out_ratios(found, matches, _PULLS):
-            own = slice(*found.pair.searchsorted([span.start, span.stop]))
+        for span, _, of_gap in held_out_ratios(found, matches, _PULLS):
+            own = found.span_of(span)
             trials[:, own] = of_gap[:, fold[own], found.pair[own] - span.start, found.bin[own]]
         gains = np.log1p(prior * (trials - 1))
         best = int(gains.sum(axis=1).argmax())
         line = _fit_line(line, looks, trials[best])
-        prior = _sigmoid(line[0] + line[1] * looks)
-        weights = _sigmoid(line[0] + line[1] * looks + np.log(trials[best]))
+        prior = sigmoid(line[0] + line[1] * looks)
+        weights = sigmoid(line[0] + line[1] * looks + np.log(trials[best]))
 
     ratios, trips = np.ones_like(matches), np.zeros_like(matches[0])
     if gains[best].sum() > _SIGNIFICANCE * np.sqrt(2 * np.square(gains[best]).sum()):
-        for span, of_pair, of_gap in _held_out_ratios(found, matches, _PULLS[best : best + 1]):
+        for span, of_pair, of_gap in held_out_ratios(found, matches, _PULLS[best : best + 1]):
             ratios[:, span] = of_pair[0] * of_gap[0]
             trips[span] = _beyond_chance(matches[:, span], of_gap[0])
     else:
@@ -150,8 +163,8 @@ def _beyond_chance(matches: Counts, ratios: Counts) -> Counts:
     return matches.sum(axis=0) * (1 - 1 / np.maximum(ratios.mean(axis=0), 1))
 
 
-def _held_out_ratios(
-    found: _Candidates, matches: Counts, pulls: tuple[float, ...]
+def held_out_ratios(
+    found: TimedPairs, matches: Counts, pulls: tuple[float, ...]
 ) -> Iterator[tuple[slice, Counts, Counts]]:
     """Yields, for runs of camera pairs, the ratio's two factors: the pair's, and the gap's.
 
@@ -183,12 +196,28 @@ def _fit_line(line: Values, looks: Values, ratios: Values) -> Values:
     features, log_ratios = np.stack([np.ones_like(looks), looks]), np.log(ratios)
     for _ in range(4):
         odds = line @ features
-        scores = features * (_sigmoid(odds + log_ratios) - _sigmoid(odds))
+        scores = features * (sigmoid(odds + log_ratios) - sigmoid(odds))
         gradient = scores.sum(axis=1) - (line - _PRIOR) / _PRIOR_SPREAD**2
         step = np.linalg.solve(scores @ scores.T + np.diag(_PRIOR_SPREAD**-2.0), gradient)
         line = np.maximum(line + step.clip(-0.5, 0.5), (-np.inf, 0.3))
     return line
 
 
-def _sigmoid(x: Values) -> Values:
+def sigmoid(x: Values) -> Values:
     return 0.5 + 0.5 * np.tanh(x / 2)
+
+
+def logistic_step(
+    line: Values,
+    features: Values,
+    offsets: Values | int,
+    truth: NDArray[Any],
+    prior: Values,
+    spread: Values,
+) -> Values:
+    """Takes a bounded Newton step of logistic regression, under a Gaussian prior on `line`."""
+    fitted = sigmoid(line @ features + offsets)
+    gradient = features @ (truth - fitted) - (line - prior) / spread**2
+    curvature = (features * (fitted * (1 - fitted))) @ features.T + np.diag(spread**-2.0)
+    step = np.linalg.solve(curvature, gradient)
+    return line + step / max(1, np.abs(step).max())

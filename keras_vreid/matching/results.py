@@ -16,6 +16,7 @@ class Match:
         file: The path that opens it.
         facts: Its vehicle, camera, track and time, where known.
         evidence: With fusion, the `visual` and `temporal` parts of the score, and the `cosine`.
+            With a calibration, the `probability` that it is the same vehicle.
     """
 
     path: str

@@ -26,7 +26,7 @@ class Route:
     destination: str
     trips: float
     typical_seconds: float
-    by_gap: Counts = field(repr=False)
+    by_gap: Counts = field(repr=False, default_factory=lambda: np.zeros(0, np.float32))
 
 
 def learned_routes(model: SpatioTemporalModel) -> list[Route]:

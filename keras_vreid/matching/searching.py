@@ -5,21 +5,26 @@ import os
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from pathlib import Path
+from typing import Literal, get_args
 
 import numpy as np
+from numpy.typing import NDArray
 
-from keras_vreid.data.sightings import Sightings, join_sightings, require_one_clock
-from keras_vreid.errors import InputError
+from keras_vreid.data.sightings import Sightings, join_sightings, label_codes, require_one_clock
+from keras_vreid.errors import InputError, require_choice
 from keras_vreid.matching.comparison import Block, Method, compare
+from keras_vreid.matching.neighbours import Rows
 from keras_vreid.matching.results import Match, SearchResult
 from keras_vreid.matching.similarity import Vectors, best_columns
+
+OnePer = Literal["vehicle", "track"]
 
 
 class Searcher:
     """Holds an embedded gallery. A query never gets its own file as a match."""
 
     def __init__(self, gallery: Sightings, vectors: Vectors) -> None:
-        self._gallery, self._vectors = _as_shown(gallery), vectors
+        self._gallery, self._vectors = as_shown(gallery), vectors
         self._rows_of_file = defaultdict(list)
         for row in range(len(gallery)):
             self._rows_of_file[_file_identity(gallery.file(row))].append(row)
@@ -30,13 +35,21 @@ class Searcher:
         return [self._rows_of_file.get(file, []) for file in files]
 
     def search(
-        self, groups: list[tuple[Sightings, Vectors]], top: int, method: Method
+        self,
+        groups: list[tuple[Sightings, Vectors]],
+        top: int,
+        method: Method,
+        allowed: NDArray[np.bool_] | None = None,
+        one_per: OnePer | None = None,
     ) -> list[SearchResult]:
-        """Returns the `top` matches of every query in each table, given its embeddings."""
+        """Returns the `top` matches of every query in each table, given its embeddings.
+
+        Only the `allowed` rows of the gallery are matches, and only the best one per vehicle or track.
+        """
         tables, vectors, total = [self._gallery], [self._vectors], len(self._gallery)
         results, rows, excluded = [], [], []
         for table, embeddings in groups:
-            queries = _as_shown(table)
+            queries = as_shown(table)
             fresh: list[int] = []
             for index, own in enumerate(self.own_rows(queries)):
                 facts = queries.facts(index)
@@ -68,12 +81,28 @@ class Searcher:
         for result, own, (scores, evidence) in zip(results, excluded, ranked, strict=True):
             distances = -scores
             distances[own] = np.inf
-            for row in best_columns(distances, top).tolist():
+            if allowed is not None:
+                distances[~allowed] = np.inf
+            ranking = best_columns(distances, len(distances) if one_per else top)
+            for row in first_of_each(self._gallery, ranking, one_per)[:top].tolist():
                 parts = {name: round(float(values[row]), 6) for name, values in evidence.items()}
                 where = self._gallery.file(row), self._gallery.facts(row)
                 score = round(float(scores[row]), 6)
                 result.matches.append(Match(self._gallery.path[row], score, *where, parts))
         return results
+
+
+def first_of_each(sightings: Sightings, ranking: Rows, one_per: OnePer | None) -> Rows:
+    """Keeps the first row of each vehicle or track. A row without a vehicle goes by its track."""
+    if one_per is None:
+        return ranking
+    require_choice("one_per", one_per, get_args(OnePer))
+    ranked = sightings[ranking]
+    codes, count = ranked.track_codes(), len(ranking)
+    codes = np.where(codes < 0, count + np.arange(count), codes)
+    if one_per == "vehicle" and ranked.vehicle is not None:
+        codes = np.where(ranked.vehicle == "", codes, 2 * count + label_codes(ranked.vehicle))
+    return ranking[np.sort(np.unique(codes, return_index=True)[1])]
 
 
 def _scores(block: Block, method: Method) -> Iterator[tuple[Vectors, dict[str, Vectors]]]:
@@ -86,7 +115,7 @@ def _scores(block: Block, method: Method) -> Iterator[tuple[Vectors, dict[str, V
             yield score, {"visual": visual, "temporal": temporal, "cosine": -distances}
 
 
-def _as_shown(sightings: Sightings) -> Sightings:
+def as_shown(sightings: Sightings) -> Sightings:
     """A subfolder's name stands for a vehicle only where labels are needed, and here none are."""
     shown = copy.copy(sightings)
     if sightings.root == Path(sightings.source).absolute():

@@ -13,6 +13,8 @@ from keras_vreid.matching.similarity import Vectors, unit_vectors
 _EARLIER_FRAMES, _LONGEST_GAP = 24, 10.0
 # Joining two vehicles is this many times as bad as leaving one track in two pieces.
 _COST_OF_FALSE_LINK = 20
+# A camera's mean is trusted halfway once it has seen this many tracks.
+_TRACKS_FOR_HALF_TRUST = 20
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,16 @@ def group_tracks(units: Vectors, sightings: Sightings, codes: Rows) -> Tracks:
         bounds = np.searchsorted(of_row[by_track], np.arange(len(first)))
         vectors = unit_vectors(np.add.reduceat(vectors, bounds))
     return Tracks(of_row, vectors, cameras[first][order], starts[order], middles[order])
+
+
+def camera_means(vectors: Vectors, cameras: Rows) -> Vectors:
+    """Returns each camera's mean, pulled towards the mean of all, which comes last."""
+    means = np.tile(vectors.mean(axis=0), (cameras.max() + 2, 1))
+    for camera in np.unique(cameras):
+        own = vectors[cameras == camera]
+        trust = len(own) / (len(own) + _TRACKS_FOR_HALF_TRUST)
+        means[camera] += trust * (own.mean(axis=0) - means[-1])
+    return means
 
 
 def cameras_and_times(sightings: Sightings) -> tuple[NDArray[np.object_], NDArray[np.float64]]:

@@ -1,14 +1,10 @@
 """One self-contained page of queries and their matches."""
 
-import base64
+from functools import partial
 
-import cv2
-import jinja2
-
-from keras_vreid.data.images import read_image
-from keras_vreid.errors import ImageError
 from keras_vreid.matching.comparison import Method
 from keras_vreid.matching.results import SearchResult
+from keras_vreid.reports.pages import render, thumbnail
 from keras_vreid.threads import in_order
 
 # Keeps the page light enough for a browser. The printed results are never cut.
@@ -27,14 +23,9 @@ def search_page(
             tiles += 1 + len(result.matches)
     files = [result.file for result, _ in shown] + [m.file for _, ms in shown for m in ms]
     files = list(dict.fromkeys(files))
-    thumbnails = list(in_order(_thumbnail, files))
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("keras_vreid.reports"),
-        autoescape=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    html = environment.get_template("search.html").render(
+    thumbnails = list(in_order(partial(thumbnail, side=_THUMBNAIL_SIDE), files))
+    return render(
+        "search.html",
         title=title,
         summary=summary,
         meaning=_meaning(method or Method()),
@@ -43,8 +34,6 @@ def search_page(
         thumbnails=thumbnails,
         picture_of={file: number for number, file in enumerate(files)},
     )
-    # A file's name need not be valid Unicode.
-    return html.encode(errors="replace")
 
 
 def _meaning(method: Method) -> str:
@@ -55,16 +44,3 @@ def _meaning(method: Method) -> str:
     if method.fusion_mode == "paper":
         return "A score is the cosine times how much likelier the time gap is for one vehicle."
     return "A score adds the log-odds from looks and from time."
-
-
-def _thumbnail(file: str) -> str:
-    try:
-        pixels = read_image(file)
-    except ImageError:
-        # Stored embeddings can outlive their images. The tile keeps its name and score.
-        return ""
-    if (scale := _THUMBNAIL_SIDE / max(pixels.shape[:2])) < 1:
-        size = [max(1, round(side * scale)) for side in pixels.shape[1::-1]]
-        pixels = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
-    encoded = cv2.imencode(".jpg", pixels[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 85])[1]
-    return base64.b64encode(encoded.tobytes()).decode()

@@ -23,8 +23,17 @@ def mask_tile(pixels: Pixels, mask: Mask, plausible: bool, caption: str = "") ->
     cv2.drawContours(drawn, outlines, -1, _GOOD if plausible else _BAD)
     if not plausible:
         cv2.rectangle(drawn, (0, 0), (TILE[1] - 1, TILE[0] - 1), _BAD, 4)
-    cv2.putText(drawn, caption, (4, 13), cv2.FONT_HERSHEY_SIMPLEX, 0.4, (255, 255, 255))
-    return drawn
+    return _captioned(drawn, caption)
+
+
+def captioned_tile(pixels: Pixels, caption: str) -> Pixels:
+    tile = stretch(pixels, TILE).astype(np.uint8)
+    tile[:17] //= 3
+    return _captioned(tile, caption)
+
+
+def _captioned(tile: Pixels, caption: str) -> Pixels:
+    return cv2.putText(tile, caption, (4, 13), cv2.FONT_HERSHEY_SIMPLEX, 0.4, (255, 255, 255))
 
 
 def write_sheet(tiles: Sequence[Pixels], file: Path, columns: int = _COLUMNS) -> None:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -17,14 +18,19 @@ _MOST_LABELLED_ROUTES = 40
 _TICKS = {60: "1m", 600: "10m", 3600: "1h", 86_400: "1d", 2_592_000: "30d"}
 
 
-def plot_camera_graph(cameras: list[str], routes: list[Route], file: Path) -> None:
-    """Draws each camera's busiest routes. Cameras lie closer where travel is quicker."""
+def camera_map(cameras: list[str], routes: list[Route]) -> tuple[list[Route], dict[str, Any]]:
+    """Returns each camera's busiest routes, of those given busiest first, and each camera's place."""
     drawn, met = [], Counter[str]()
     for route in routes:
         if min(met[route.origin], met[route.destination]) < _ROUTES_FROM_A_CAMERA:
             drawn.append(route)
         met.update((route.origin, route.destination))
-    place = dict(zip(cameras, _layout(cameras, drawn), strict=True))
+    return drawn, dict(zip(cameras, _layout(cameras, drawn), strict=True))
+
+
+def plot_camera_graph(cameras: list[str], routes: list[Route], file: Path) -> None:
+    """Draws each camera's busiest routes. Cameras lie closer where travel is quicker."""
+    drawn, place = camera_map(cameras, routes)
     side = min(20, 4 + 1.2 * len(cameras) ** 0.5)
     figure = Figure((side, 0.8 * side), layout="constrained")
     axes = figure.subplots()
@@ -37,7 +43,7 @@ def plot_camera_graph(cameras: list[str], routes: list[Route], file: Path) -> No
             box = {"fc": "white", "ec": "none", "pad": 1}
             axes.text(
                 *(start + end) / 2,
-                _duration(route.typical_seconds),
+                duration(route.typical_seconds),
                 size=8,
                 ha="center",
                 va="center",
@@ -71,14 +77,14 @@ def plot_travel_times(routes: list[Route], bins: GapBins, file: Path) -> None:
         }
         shown = {0: "0"} | {s: name for s, name in ticks.items() if abs(s) <= centres[-1]}
         axes.set_xticks(np.interp(list(shown), centres, places), list(shown.values()), size=7)
-        title = f"{route.origin} to {route.destination}: {_duration(route.typical_seconds)}"
+        title = f"{route.origin} to {route.destination}: {duration(route.typical_seconds)}"
         axes.set_title(title, size=10, parse_math=False)
     figure.supxlabel("Travel time; negative is the other direction", size=10)
     figure.supylabel("Matches beyond chance", size=10)
     save_figure(figure, file)
 
 
-def _duration(seconds: float) -> str:
+def duration(seconds: float) -> str:
     if seconds < 120:
         return f"{seconds:.0f} s"
     return f"{seconds / 60:.1f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"

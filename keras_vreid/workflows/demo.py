@@ -10,14 +10,15 @@ from keras_vreid.atomic import atomic_folder
 from keras_vreid.inference.embeddings_file import Embeddings
 from keras_vreid.matching.comparison import Method
 from keras_vreid.matching.evaluation import evaluate_embeddings
+from keras_vreid.matching.linking import link_sightings
 from keras_vreid.matching.scores import Scores
 from keras_vreid.matching.searching import Searcher
 from keras_vreid.reports.search_page import search_page
-from keras_vreid.simulation import simulate
+from keras_vreid.simulation import plan_traffic, simulate
 from keras_vreid.workflows.embedding import AnyModel, as_embedder
+from keras_vreid.workflows.linking import write_site
 
-# Cameras along one road, which all see the rear, as the presets' training cameras do.
-_VEHICLES, _CAMERAS, _VIEWPOINT_SPREAD = 24, 3, 5
+_VEHICLES, _CAMERAS = 100, 5
 _QUERIES_SHOWN, _MATCHES_SHOWN = 12, 5
 
 
@@ -29,12 +30,15 @@ class Demo:
     report: Path
     images: int
     scores: Scores
+    site: Path
+    vehicles: int
+    vehicles_found: int
 
 
 def demo(
     out: str | os.PathLike[str] | None = None, model: AnyModel = "default", *, seed: int = 0
 ) -> Demo:
-    """Writes a simulated site, its embeddings and a page of matches to a new folder.
+    """Writes a simulated site, its embeddings, a page of matches and the page of `link` to a new folder.
 
     The default folder is `vreid-demo` or, if that is taken, the next free `vreid-demo-N`.
     """
@@ -44,7 +48,6 @@ def demo(
             staging,
             vehicles=_VEHICLES,
             cameras=_CAMERAS,
-            viewpoint_spread=_VIEWPOINT_SPREAD,
             seed=seed,
         )
         embedder = as_embedder(model)
@@ -63,7 +66,15 @@ def demo(
         )
         page = search_page(results, "Vehicles matched across cameras", summary)
         (staging / "report.html").write_bytes(page)
-    return Demo(folder / "sightings.csv", folder / "report.html", len(sightings), scores)
+
+        roads = plan_traffic(vehicles=_VEHICLES, cameras=_CAMERAS, seed=seed).roads
+        metres = {road.ends: road.length for road in roads}
+        linking = link_sightings(vectors, sightings, distances=metres)
+        (staging / "site").mkdir()
+        write_site(sightings, linking, metres, staging / "site", "A simulated site")
+    files = folder / "sightings.csv", folder / "report.html"
+    site = folder / "site" / "report.html"
+    return Demo(*files, len(sightings), scores, site, _VEHICLES, linking.count)
 
 
 def _free_folder() -> Path:
