@@ -11,10 +11,11 @@ from keras_vreid.data.reading import Data, read_sightings
 from keras_vreid.data.sightings import Sightings
 from keras_vreid.errors import InputError
 from keras_vreid.inference.address import is_address
-from keras_vreid.inference.served_engine import ServedEngine
 from keras_vreid.inference.engine import Batch
 from keras_vreid.inference.loading import EngineName, Precision, load_engine
+from keras_vreid.inference.served_engine import ServedEngine
 from keras_vreid.inference.streaming import AnyEngine, Failures, Images, embed_images
+from keras_vreid.matching.neighbours import Rows
 from keras_vreid.zoo.presets import ModelName
 
 if TYPE_CHECKING:
@@ -30,7 +31,8 @@ class Embedder:
         model: A preset's name, a model folder, a run, a .keras file, a Keras model or a TF
             Serving address. A Keras model is used with the weights that it has now.
         engine: "auto" is Keras on a GPU and OpenVINO on a CPU.
-        precision: "auto" is bfloat16 where OpenVINO has it natively, and otherwise float32.
+        precision: "auto" is int8 for a preset that loses nothing by it. Otherwise it is bfloat16
+            where OpenVINO has that natively, or else float32.
 
     An engine or precision that disagrees with float32 Keras on this machine is not used.
     `engine` and `precision` then say what runs instead.
@@ -47,7 +49,7 @@ class Embedder:
         engine: EngineName = "auto",
         precision: Precision = "auto",
     ) -> None:
-        self.model = model
+        self.model, self.options = model, {"engine": engine, "precision": precision}
         self._engine: AnyEngine
         if not is_address(model):
             self._engine, self.fingerprint = load_engine(model, "embedding", engine, precision)
@@ -95,12 +97,17 @@ class Embedder:
         With `skip_bad`, each unreadable image is logged, and left out of both.
         """
         sightings = read_sightings(data)
+        readable, embeddings = self.embed_readable(sightings, skip_bad=skip_bad)
+        if len(readable) == len(sightings):
+            return sightings, embeddings
+        if not len(readable):
+            raise InputError(f"No image of {sightings.source} can be read.")
+        return sightings[readable], embeddings
+
+    def embed_readable(self, images: Images, *, skip_bad: bool = True) -> tuple[Rows, Batch]:
+        """Returns the positions of the images that can be read, and their embeddings."""
         failures: Failures = {}
-        embeddings = embed_images(self._engine, sightings, failures=failures if skip_bad else None)
+        embeddings = embed_images(self._engine, images, failures=failures if skip_bad else None)
         for error in failures.values():
             logger.warning(f"Skipped: {error}")
-        if failures:
-            if len(failures) == len(sightings):
-                raise InputError(f"No image of {sightings.source} can be read.")
-            sightings = sightings[np.delete(np.arange(len(sightings)), list(failures))]
-        return sightings, embeddings
+        return np.delete(np.arange(len(embeddings) + len(failures)), list(failures)), embeddings

@@ -11,6 +11,7 @@ import numpy as np
 
 from keras_vreid.data.sightings import Labels, Sightings, as_labels
 from keras_vreid.errors import InputError
+from keras_vreid.inference.shards import read_shards
 from keras_vreid.matching.similarity import Vectors, as_vectors
 
 EMBEDDINGS_FORMAT = 1
@@ -38,7 +39,12 @@ class Embeddings:
 
     @classmethod
     def read(cls, file: str | Path) -> "Embeddings":
-        """Reads our file, or any .npz with `embeddings` and `paths`. Nothing is unpickled."""
+        """Reads our file, or any .npz with `embeddings` and `paths`. Nothing is unpickled.
+
+        It also reads a folder of shards from Ray, or one of them.
+        """
+        if Path(file).is_dir() or Path(file).suffix == ".parquet":
+            return cls(*read_shards(Path(file)))
         if not Path(file).is_file():
             raise InputError(f"{file} does not exist.")
         if not zipfile.is_zipfile(file):

@@ -3,6 +3,7 @@
 import ctypes.util
 import importlib.util
 import os
+import platform
 import shutil
 import sys
 
@@ -11,7 +12,16 @@ from keras_vreid.startup import import_keras, import_openvino
 
 def cpu_has_bfloat16() -> bool:
     """Says whether the processor computes in bfloat16 natively."""
-    return "BF16" in import_openvino().Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    return "BF16" in _capabilities()
+
+
+def cpu_has_int8() -> bool:
+    """Says whether int8 is the faster way here. On Arm, OpenVINO's is often the slower."""
+    return platform.machine().lower() in ("x86_64", "amd64") and "INT8" in _capabilities()
+
+
+def _capabilities() -> list[str]:
+    return import_openvino().Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
 
 
 def keras_gpus() -> list[str]:

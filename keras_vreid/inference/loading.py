@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
+from functools import partial
 from typing import TYPE_CHECKING, Literal, get_args
 
 from keras_vreid.errors import InputError, require_choice
@@ -11,6 +12,7 @@ from keras_vreid.inference import hardware
 from keras_vreid.inference.cache import cache_file
 from keras_vreid.inference.conversion import Conversion
 from keras_vreid.inference.engine import Engine
+from keras_vreid.inference.int8 import Calibration
 from keras_vreid.inference.openvino_engine import checked_engine
 from keras_vreid.startup import import_openvino
 from keras_vreid.zoo.card import Task
@@ -31,15 +33,26 @@ def load_engine(
     """Returns an engine for the model, and the model's fingerprint."""
     require_choice("engine", engine, get_args(EngineName))
     require_choice("precision", precision, get_args(Precision))
-    if precision == "int8":
-        raise InputError("int8 needs a calibration, and this model has none. Use `auto`.")
-    on_openvino = engine == "openvino" or (engine == "auto" and not hardware.keras_gpus())
+    is_stored = isinstance(model, str | os.PathLike)
+    identity, calibration = (
+        (stored_identity(model), Calibration.of(model)) if is_stored else (None, None)
+    )
+    if precision == "int8" and calibration is None:
+        raise InputError("int8 needs a calibration, and this model has none. See `vreid quantize`.")
+    if precision == "int8" and engine == "keras":
+        raise InputError("int8 runs on OpenVINO only. Leave the engine at `auto`.")
+    on_openvino = (
+        engine == "openvino"
+        or precision == "int8"
+        or (engine == "auto" and not hardware.keras_gpus())
+    )
+    checked = partial(checked_engine, precision=precision, calibration=calibration)
 
     file = None
-    if isinstance(model, str | os.PathLike):
+    if is_stored:
         if on_openvino:
-            file = cache_file(stored_identity(model), task, import_openvino().__version__)
-            if (cached := Conversion.load(file)) and (found := checked_engine(cached, precision)):
+            file = cache_file(identity, task, import_openvino().__version__)
+            if (cached := Conversion.load(file)) and (found := checked(cached)):
                 return found, cached.fingerprint
         model = from_preset(model)
 
@@ -51,10 +64,10 @@ def load_engine(
             file = cache_file(reference.fingerprint, task, import_openvino().__version__)
             # A fingerprint cannot see a change in a user's layer code, but the probes can.
             cached = Conversion.load(file)
-            if cached and (found := checked_engine(reference.vouch_for(cached), precision)):
+            if cached and (found := checked(reference.vouch_for(cached))):
                 return found, reference.fingerprint
         if conversion := reference.convert():
-            if found := checked_engine(conversion, precision):
+            if found := checked(conversion):
                 conversion.save(file)
                 return found, reference.fingerprint
             logger.warning("OpenVINO disagrees with Keras on this model here. Using Keras.")

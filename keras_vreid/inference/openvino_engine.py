@@ -9,10 +9,11 @@ import numpy as np
 from keras_vreid.inference import hardware
 from keras_vreid.inference.conversion import Conversion
 from keras_vreid.inference.engine import Batch
+from keras_vreid.inference.int8 import Calibration, quantize
 from keras_vreid.inference.probes import agrees
 from keras_vreid.startup import import_openvino
 
-_TYPES = {"float32": "f32", "bfloat16": "bf16"}
+_TYPES = {"float32": "f32", "bfloat16": "bf16", "int8": "f32"}
 
 logger = logging.getLogger(__name__)
 
@@ -23,15 +24,16 @@ class OpenVinoEngine:
     name = "openvino"
     batch_size = 8
 
-    def __init__(self, conversion: Conversion, precision: str) -> None:
+    def __init__(
+        self, conversion: Conversion, precision: str, calibration: Calibration | None = None
+    ) -> None:
         openvino = import_openvino()
-        core = openvino.Core()
-        # OpenVINO reads the weights in place, so they must outlive the model.
-        self._weights = openvino.Tensor(conversion.weights)
-        model = core.read_model(conversion.graph.tobytes(), self._weights)
+        self._conversion, model = conversion, conversion.read()
+        if precision == "int8" and calibration:
+            quantize(model, calibration)
         # Left to itself, OpenVINO would pick a lower precision wherever the processor has one.
         settings = {"PERFORMANCE_HINT": "THROUGHPUT", "INFERENCE_PRECISION_HINT": _TYPES[precision]}
-        self._compiled = core.compile_model(model, "CPU", settings)
+        self._compiled = openvino.Core().compile_model(model, "CPU", settings)
         self._idle: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._tensor = openvino.Tensor
         self.precision = precision
@@ -54,13 +56,24 @@ class OpenVinoEngine:
         return embeddings
 
 
-def checked_engine(conversion: Conversion, precision: str) -> OpenVinoEngine | None:
+def checked_engine(
+    conversion: Conversion, precision: str, calibration: Calibration | None
+) -> OpenVinoEngine | None:
     """Returns the fastest allowed engine that agrees with Keras on this machine, if any does."""
-    reduced = precision != "float32" and hardware.cpu_has_bfloat16()
-    for candidate in ["bfloat16", "float32"] if reduced else ["float32"]:
+    by_default = precision == "auto" and calibration is not None and calibration.is_default
+    allowed = {
+        "int8": precision == "int8" or (by_default and hardware.cpu_has_int8()),
+        "bfloat16": precision != "float32" and hardware.cpu_has_bfloat16(),
+        "float32": True,
+    }
+    for candidate in filter(allowed.get, allowed):
         try:
-            engine = OpenVinoEngine(conversion, candidate)
-            if not agrees(engine, conversion.expected):
+            engine = OpenVinoEngine(conversion, candidate, calibration)
+            # Twice the calibration's own error still rules out a processor whose sums overflow.
+            lowest = (
+                2 * calibration.probe_cosine - 1 if calibration and candidate == "int8" else None
+            )
+            if not agrees(engine, conversion.expected, lowest):
                 continue
         except RuntimeError as error:
             logger.debug(f"OpenVINO cannot run the model in {candidate}: {error}")

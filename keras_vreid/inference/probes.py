@@ -25,7 +25,7 @@ def probe_images(size: Size) -> Batch:
     return np.stack(images)
 
 
-def agrees(engine: Engine, expected: Batch) -> bool:
+def agrees(engine: Engine, expected: Batch, lowest_cosine: float | None = None) -> bool:
     """Says whether the engine's embeddings of the probes have the right direction and length."""
     images = probe_images(engine.input_size)
     starts = range(0, len(images), engine.batch_size)
@@ -33,7 +33,7 @@ def agrees(engine: Engine, expected: Batch) -> bool:
     if actual.shape != expected.shape:
         return False
     # For vectors of one length, this distance is what a given cosine allows.
-    allowed = np.sqrt(2 - 2 * _LOWEST_COSINE[engine.precision])
+    allowed = np.sqrt(2 - 2 * (lowest_cosine or _LOWEST_COSINE[engine.precision]))
     errors, lengths = (
         np.linalg.norm(vectors.astype(np.float64), axis=1)
         for vectors in (actual - expected, expected)

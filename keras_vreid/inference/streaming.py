@@ -88,10 +88,15 @@ def _readers(images: Images, decode: Decoder) -> tuple[Iterator[Reader], int | N
         sightings = read_sightings(images)
         rows = range(len(sightings))
         return (partial(read_row, sightings, row, decode) for row in rows), len(rows)
-    if isinstance(images, bytes) or not isinstance(images, Iterable) or _is_one_array(images):
-        images = [images]
+    images = as_several(images)
     count = len(images) if isinstance(images, Sized) else None
     return (_reader(position, image, decode) for position, image in enumerate(images)), count
+
+
+def as_several(images: Any) -> Iterable[Any]:
+    """Wraps a single image in a list."""
+    is_one = isinstance(images, bytes) or not isinstance(images, Iterable) or _is_one_array(images)
+    return [images] if is_one else images
 
 
 def _is_one_array(images: Any) -> bool:

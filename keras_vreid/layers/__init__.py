@@ -9,6 +9,7 @@ from keras_vreid.layers.augmentation import (
     RandomWindow,
 )
 from keras_vreid.layers.background import RandomBackground
+from keras_vreid.layers.context import DotProductContext, InstanceNormalization, Mirror
 from keras_vreid.layers.directional_pooling import (
     AntiDiagonalAveragePooling,
     DiagonalAveragePooling,
@@ -22,8 +23,11 @@ __all__ = [
     "AntiDiagonalAveragePooling",
     "BatchNormNeck",
     "DiagonalAveragePooling",
+    "DotProductContext",
     "GeneralizedMeanPooling",
     "HorizontalAveragePooling",
+    "InstanceNormalization",
+    "Mirror",
     "RandomBackground",
     "RandomCameraResponse",
     "RandomColourCast",

@@ -2,6 +2,7 @@
 
 from keras_vreid.models.classifier import Classifier
 from keras_vreid.models.heads import DirectionalHead, PooledHead
+from keras_vreid.models.ibn import ResNetIBN
 from keras_vreid.models.qd_dlf import ADFLN, DDFLN, FDLF, HDFLN, QDDLF, VDFLN, ShortDenseTrunk
 from keras_vreid.models.resnet import ResNet
 from keras_vreid.models.segmenter import Segmenter
@@ -18,6 +19,7 @@ __all__ = [
     "DirectionalHead",
     "PooledHead",
     "ResNet",
+    "ResNetIBN",
     "Segmenter",
     "ShortDenseTrunk",
     "Siamese",

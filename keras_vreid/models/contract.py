@@ -10,8 +10,8 @@ from keras_vreid.layers.base import Tensor
 
 InputSize = int | tuple[int, int]
 
-_IMAGENET_MEAN = (0.485, 0.456, 0.406)
-_IMAGENET_STD = (0.229, 0.224, 0.225)
+IMAGENET_MEAN = (0.485, 0.456, 0.406)
+IMAGENET_STD = (0.229, 0.224, 0.225)
 
 
 def normalized_input(input_size: InputSize) -> tuple[Tensor, Tensor]:
@@ -24,8 +24,8 @@ def normalized_input(input_size: InputSize) -> tuple[Tensor, Tensor]:
         )
     images = keras.Input((*size, 3), name="images")
     return images, keras.layers.Rescaling(
-        scale=[1 / (255 * std) for std in _IMAGENET_STD],
-        offset=[-mean / std for mean, std in zip(_IMAGENET_MEAN, _IMAGENET_STD, strict=True)],
+        scale=[1 / (255 * std) for std in IMAGENET_STD],
+        offset=[-mean / std for mean, std in zip(IMAGENET_MEAN, IMAGENET_STD, strict=True)],
         name="normalize",
     )(images)
 

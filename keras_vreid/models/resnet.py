@@ -41,7 +41,7 @@ def ResNet(
             raise InputError(f"`{name}` must be one of {allowed}. Received: {name}={value!r}")
 
     images, x = normalized_input(input_size)
-    x = layers.ReLU(name="relu")(_convolve(x, 64, 7, 2, "conv1", "bn1"))
+    x = layers.ReLU(name="relu")(convolve(x, 64, 7, 2, "conv1", "bn1"))
     # After a ReLU, padding with zeros gives the same maximum as PyTorch's minus infinity.
     x = layers.MaxPooling2D(3, 2, name="maxpool")(layers.ZeroPadding2D(1, name="maxpool_pad")(x))
     for stage, stride in enumerate((1, 2, 2, last_stride)[:stages]):
@@ -61,16 +61,17 @@ def _block(inputs: Tensor, filters: int, stride: int, bottleneck: bool, name: st
         steps = [(filters, 1, 1), (filters, 3, stride), (4 * filters, 1, 1)]
     x = shortcut = inputs
     for number, step in enumerate(steps, start=1):
-        x = _convolve(x, *step, f"{name}_conv{number}", f"{name}_bn{number}")
+        x = convolve(x, *step, f"{name}_conv{number}", f"{name}_bn{number}")
         if number < len(steps):
             x = layers.ReLU(name=f"{name}_relu{number}")(x)
     if stride > 1 or x.shape[-1] != inputs.shape[-1]:
         prefix = f"{name}_downsample"
-        shortcut = _convolve(inputs, x.shape[-1], 1, stride, f"{prefix}_0", f"{prefix}_1")
+        shortcut = convolve(inputs, x.shape[-1], 1, stride, f"{prefix}_0", f"{prefix}_1")
     return layers.ReLU(name=f"{name}_out")(layers.Add(name=f"{name}_add")([x, shortcut]))
 
 
-def _convolve(x: Tensor, filters: int, kernel: int, stride: int, name: str, norm: str) -> Tensor:
+def convolve(x: Tensor, filters: int, kernel: int, stride: int, name: str, norm: str) -> Tensor:
+    """Applies a convolution and a batch normalization, as PyTorch's defaults do."""
     # With a stride, Keras's "same" pads more on one side. PyTorch pads both sides equally.
     if stride > 1 and kernel > 1:
         x = layers.ZeroPadding2D(kernel // 2, name=f"{name}_pad")(x)
@@ -78,4 +79,8 @@ def _convolve(x: Tensor, filters: int, kernel: int, stride: int, name: str, norm
     x = layers.Conv2D(
         filters, kernel, stride, padding, use_bias=False, kernel_initializer="he_normal", name=name
     )(x)
-    return layers.BatchNormalization(momentum=0.9, epsilon=1e-5, name=norm)(x)
+    return batch_norm(norm)(x)
+
+
+def batch_norm(name: str) -> layers.BatchNormalization:
+    return layers.BatchNormalization(momentum=0.9, epsilon=1e-5, name=name)

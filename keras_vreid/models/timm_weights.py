@@ -24,8 +24,10 @@ _PINS = {
         "773525d5821de224f8f30c33377b7a795d7863e08522698200d3217d3f2a41bb",
     ),
 }
-_TIMM_NAMES = {
+TORCH_NAMES = {
     "kernel": "weight",
+    "bias": "bias",
+    "exponent": "p",
     "gamma": "weight",
     "beta": "bias",
     "moving_mean": "running_mean",
@@ -64,7 +66,7 @@ def load_timm_weights(trunk: keras.Model, file: str | Path) -> None:
         raise InputError(f"{file} cannot be read as a safetensors file: {error}") from error
     for layer in trunk.layers:
         for weight in layer.weights:
-            key = f"{layer.name.replace('_', '.')}.{_TIMM_NAMES[weight.name]}"
+            key = f"{layer.name.replace('_', '.')}.{TORCH_NAMES[weight.name]}"
             value = tensors.get(key)
             if value is not None and value.ndim == 4:
                 value = value.transpose(2, 3, 1, 0)

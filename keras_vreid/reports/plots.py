@@ -72,3 +72,27 @@ def save_figure(figure: Figure, file: str | Path) -> None:
     """Writes the figure whole, in the format that its suffix names."""
     with atomic_file(file) as staging:
         figure.savefig(staging, dpi=110)
+
+
+def plot_explanation(
+    crops: list[Any], maps: list[Any], score: float, directions: dict[str, float], file: Path
+) -> None:
+    """Draws each crop beside its map, above each direction's part of the score."""
+    figure = Figure((11, 4.2 + 0.3 * len(directions)), layout="constrained")
+    rows = [["crop0", "map0", "crop1", "map1"], *[["bars"] * 4] * bool(directions)]
+    heights = [3.2, 0.3 * len(directions)][: len(rows)]
+    axes = figure.subplot_mosaic(rows, height_ratios=heights)  # type: ignore[arg-type]
+    for number, (crop, values) in enumerate(zip(crops, maps, strict=True)):
+        plain, marked = axes[f"crop{number}"], axes[f"map{number}"]
+        plain.imshow(crop.astype("uint8"))
+        marked.imshow(crop.mean(axis=2), cmap="gray", vmin=-60, vmax=255)
+        marked.imshow(values, cmap="bwr", vmin=-1, vmax=1, alpha=0.8 * abs(values).clip(0, 1))
+        plain.axis("off")
+        marked.axis("off")
+    if directions:
+        bars = axes["bars"].barh(list(directions), list(directions.values()), color="#c2410c")
+        axes["bars"].bar_label(bars, fmt="%.3f", padding=3)
+        axes["bars"].set(xlim=(min(0, *directions.values()), 1), xlabel="part of the score")
+        axes["bars"].invert_yaxis()
+    figure.suptitle(f"Score {score:.3f}. Red regions raise it, and blue ones lower it.")
+    save_figure(figure, file)

@@ -46,7 +46,11 @@ class Card:
         try:
             fields = json.loads(file.read_bytes())
             if (version := fields.pop("format")) == MODEL_FORMAT:
-                return cls(**fields)
+                card = cls(**fields)
+                # A part that named a path or a repository would load what the user never asked for.
+                if any("/" in part or "\\" in part for part in card.parts):
+                    raise ValueError("its parts must be presets")
+                return card
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise InputError(f"{file} is damaged, or is not a model card ({error}).") from error
         raise InputError(

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from keras_vreid.errors import InputError, suggest
 from keras_vreid.startup import import_keras
 from keras_vreid.zoo.card import CARD_FILE, Card, sha256_of
+from keras_vreid.zoo.hub import HUB_PREFIX, download_model
 
 if TYPE_CHECKING:
     import keras
@@ -42,9 +43,12 @@ def locate(model: ModelName) -> Path:
     """Returns the model folder or .keras file that a preset's name or a path stands for."""
     if isinstance(model, str) and model in list_presets():
         return PRESETS / preset_aliases().get(model, model)
-    if "://" in str(model):
+    if str(model).startswith(HUB_PREFIX):
+        path = download_model(str(model))
+    elif "://" in str(model):
         raise InputError("This needs the model's weights, so a server's address will not do.")
-    path = Path(model).expanduser()
+    else:
+        path = Path(model).expanduser()
     if path.is_file():
         if path.suffix.lower() == ".keras":
             return path
@@ -78,7 +82,7 @@ def stored_identity(model: ModelName) -> str:
 def from_preset(
     model: ModelName = "default", *, custom_objects: dict[str, Any] | None = None
 ) -> keras.Model:
-    """Loads a Keras model from a preset's name, a model folder, a run or a .keras file.
+    """Loads a Keras model from a preset's name, a model folder, a run, a .keras file or `hf://`.
 
     Loading never runs code from the files, so a model with a Python `Lambda` layer is refused.
 

@@ -1,0 +1,102 @@
+"""Where in a crop its score against another comes from, by Layer-CAM from tf-keras-vis."""
+
+import warnings
+from typing import Any
+
+import cv2
+import keras
+import numpy as np
+from numpy.typing import NDArray
+
+from keras_vreid.errors import InputError
+from keras_vreid.inference.engine import Batch
+from keras_vreid.layers.base import Tensor
+from keras_vreid.layers.context import Mirror
+from keras_vreid.layers.directional_pooling import POOLINGS
+from keras_vreid.models.contract import with_precision
+
+# A map with fewer cells a side than this says too little about where things are.
+_FEWEST_CELLS = 7
+_DIRECTIONS = {"H": "horizontal", "V": "vertical", "D": "diagonal", "A": "anti-diagonal"}
+
+
+class Saliency:
+    """Lays a model out flat, as tf-keras-vis needs, with a tap on the last map of each branch."""
+
+    def __init__(self, model: keras.Model) -> None:
+        if keras.backend.backend() != "tensorflow":
+            raise InputError("Explaining needs the TensorFlow backend. Unset KERAS_BACKEND.")
+        self._mirrored: set[int] = set()
+        self._taps: dict[int, Tensor] = {}
+        self._widths: dict[str, int] = {}
+        self._images = keras.Input(model.inputs[0].shape[1:])
+        output = self._inline(with_precision(model, "float32"), self._images)
+        self._model = keras.Model(self._images, keras.tree.flatten(output)[0])
+
+    def embed(self, images: Batch) -> Batch:
+        return np.asarray(self._model(images, training=False))
+
+    def maps(self, images: Batch, targets: Batch) -> NDArray[np.float32]:
+        """Returns, at the input's size, what each region adds to its image's dot with a target."""
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", DeprecationWarning)
+            from tf_keras_vis.layercam import Layercam
+
+        total = np.zeros(images.shape[:3], dtype=np.float32)
+        for original, tap in self._taps.items():
+            cells = Layercam(self._model)(
+                lambda embeddings: keras.ops.sum(embeddings * targets, axis=1),
+                images,
+                penultimate_layer=tap._keras_history.operation,
+                seek_penultimate_conv_layer=False,
+                # Negative gradients are kept: they mark what tells the two apart.
+                gradient_modifier=None,
+                activation_modifier=None,
+                expand_cam=False,
+                normalize_cam=False,
+            )
+            for whole, own in zip(total, cells, strict=True):
+                own = own[:, ::-1] if original in self._mirrored else own
+                whole += own.size * cv2.resize(own, whole.shape[::-1])
+        return total
+
+    def shares(self, products: Batch) -> dict[str, float]:
+        """Splits a cosine, given as its terms, among the directions that the embedding joins."""
+        if len(self._widths) == 1:
+            return dict.fromkeys(self._widths, float(products.sum()))
+        if sum(self._widths.values()) != len(products):
+            return {}
+        parts = np.split(products, np.cumsum(list(self._widths.values()))[:-1])
+        return {name: float(part.sum()) for name, part in zip(self._widths, parts, strict=True)}
+
+    def _inline(self, model: keras.Model, inputs: Any) -> Any:
+        function = model._functional if isinstance(model, keras.Sequential) else model
+        return function._run_through_graph(
+            inputs, lambda operation: lambda *a, **k: self._apply(operation, *a, **k)
+        )
+
+    def _apply(self, operation: Any, inputs: Any, *arguments: Any, **options: Any) -> Any:
+        if isinstance(operation, keras.Function | keras.Sequential):
+            return self._inline(operation, inputs)
+        if self._is_map(inputs) and not self._is_map(
+            operation.compute_output_spec(inputs, *arguments, **options)
+        ):
+            if id(inputs) not in self._taps:
+                self._taps[id(inputs)] = keras.layers.Identity(dtype="float32")(inputs)
+            outputs = operation(self._taps[id(inputs)], *arguments, **options)
+        else:
+            outputs = operation(inputs, *arguments, **options)
+        if isinstance(operation, keras.layers.Layer):
+            # Nested models may use the same names, which one flat model may not.
+            operation.name = f"layer_{id(operation)}"
+        sources = map(id, keras.tree.flatten(inputs))
+        if isinstance(operation, Mirror) != any(each in self._mirrored for each in sources):
+            self._mirrored.update(map(id, keras.tree.flatten(outputs)))
+        for letter, kind in POOLINGS.items():
+            if type(operation) is kind:
+                self._widths[_DIRECTIONS[letter]] = outputs.shape[1] * outputs.shape[2]
+        return outputs
+
+    def _is_map(self, tensor: Any) -> bool:
+        shape = getattr(tensor, "shape", ())
+        return len(shape) == 4 and min(shape[1:3]) >= _FEWEST_CELLS

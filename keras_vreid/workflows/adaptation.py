@@ -1,0 +1,161 @@
+"""`vreid adapt`: fits a model to a site's cameras, without labels."""
+
+import logging
+import os
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import keras
+import numpy as np
+
+from keras_vreid.atomic import require_unused
+from keras_vreid.data.images import read_row, stretch
+from keras_vreid.data.reading import Data, read_sightings
+from keras_vreid.data.sightings import Sightings, as_labels, label_codes
+from keras_vreid.errors import ImageError, InputError
+from keras_vreid.inference.embedder import Embedder
+from keras_vreid.inference.engine import Batch
+from keras_vreid.matching.fusion import make_tracks
+from keras_vreid.matching.linking import link_sightings
+from keras_vreid.matching.nuisance import Nuisance, find_nuisance
+from keras_vreid.matching.pairing import pair_tracks
+from keras_vreid.matching.similarity import Vectors
+from keras_vreid.messages import messages_shown
+from keras_vreid.models.contract import embedding_shapes, with_precision
+from keras_vreid.models.siamese import embedding_network
+from keras_vreid.training.adaptation import refresh_statistics, without_nuisance
+from keras_vreid.workflows.training import train
+from keras_vreid.zoo.fingerprint import fingerprint
+from keras_vreid.zoo.presets import ModelName, from_preset
+from keras_vreid.zoo.storage import save_model
+
+MOST_CROPS = 20_000
+
+_PIXELS_FOR_STATISTICS, _FEWEST_CROPS = 128**3, 16
+_CONFIDENT, _FEWEST_MATCHES, _FEWEST_TO_TRAIN = 0.8, 5, 32
+_RECIPE = {"optimizer": {"learning_rate": 2e-4}, "validation": {"keep": "last", "hold_out": 0}}
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Adaptation:
+    """What `adapt` wrote. It stands for its folder, so it works wherever a model's path does."""
+
+    folder: Path
+    fingerprint: str
+    images: int
+    cameras: int
+    matches: int
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
+
+@messages_shown()
+def adapt(
+    data: Data,
+    out: str | os.PathLike[str],
+    model: ModelName | keras.Model = "default",
+    *,
+    epochs: int = 0,
+    skip_bad: bool = False,
+) -> Adaptation:
+    """Writes a copy of the model that suits these cameras. It never reads `vehicle`.
+
+    Args:
+        data: Crops with cameras and, if there are any, times. Up to 20,000 are used.
+        out: A new folder.
+        model: Anything that `from_preset` loads, or a Keras model, which is left as it is.
+        epochs: Also fine-tunes on the confident matches for this long.
+        skip_bad: Logs unreadable images and goes on without them.
+    """
+    require_unused(Path(out))
+    if epochs < 0:
+        raise InputError(f"`epochs` must be 0 or more. Received {epochs}.")
+    sightings = _usable(read_sightings(data, complete=not skip_bad))
+    given = model if isinstance(model, keras.Model) else from_preset(model)
+    network = with_precision(embedding_network(given), "float32")
+    about = {"adapted_from": fingerprint(network), "epochs": epochs}
+    refresh_statistics(network, _sample(sightings, embedding_shapes(network)[0]))
+    sightings, vectors = Embedder(network).embed_sightings(sightings, skip_bad=skip_bad)
+    nuisance, matches = _nuisance(vectors, sightings)
+    if (
+        epochs
+        and nuisance
+        and _fine_tune(network, nuisance.remove_from(vectors), sightings, epochs)
+    ):
+        nuisance, matches = _nuisance(Embedder(network).embed(sightings), sightings)
+    if nuisance is None:
+        logger.info("Too few vehicles match between cameras, so only the statistics are refreshed.")
+    else:
+        network = without_nuisance(network, nuisance)
+    card = save_model(
+        network, Path(out), about=about | {"images": len(sightings), "matches": matches}
+    )
+    cameras = len(set(sightings.columns()["camera"]))
+    return Adaptation(Path(out), card.fingerprint, len(sightings), cameras, matches)
+
+
+def _usable(data: Sightings) -> Sightings:
+    """Returns the rows that have a camera, without labels, and with times only if all have one."""
+    if data.camera is None:
+        raise InputError(f"{data.source} has no `camera` column, which adapting needs.")
+    sightings = data[data.camera != ""]
+    sightings.vehicle = sightings.split = None
+    if len(sightings) < _FEWEST_CROPS:
+        raise InputError(
+            f"{data.source} has {len(sightings)} crop(s) with a camera, and adapting needs {_FEWEST_CROPS}."
+        )
+    if sightings.time is not None and np.isnan(sightings.time).any():
+        logger.info("Some crops have no time, so times are not used.")
+        sightings.time = None
+    if sightings.time is None:
+        rows = np.random.default_rng(0).permutation(len(sightings))
+    else:
+        # One stretch of time keeps a vehicle's sightings together, which a sample would not.
+        rows = np.argsort(-sightings.time, kind="stable")
+    return sightings[np.sort(rows[:MOST_CROPS])]
+
+
+def _sample(sightings: Sightings, size: tuple[int, int]) -> Batch:
+    """Reads a batch for the statistics. Embedding reports any unreadable image."""
+    images, wanted = [], max(_FEWEST_CROPS, _PIXELS_FOR_STATISTICS // (size[0] * size[1]))
+    for row in np.random.default_rng(0).permutation(len(sightings)):
+        try:
+            images.append(stretch(read_row(sightings, row), size))
+        except ImageError as error:
+            failure = error
+        if len(images) == wanted:
+            break
+    if not images:
+        raise failure
+    return np.stack(images)
+
+
+def _nuisance(vectors: Vectors, sightings: Sightings) -> tuple[Nuisance | None, int]:
+    tracks = make_tracks(vectors, sightings, "default")
+    cameras = label_codes(tracks.cameras)
+    pairs = pair_tracks(tracks.vectors, cameras, None if sightings.time is None else tracks.starts)
+    kept = (pairs.probability > _CONFIDENT) & (cameras[pairs.first] != cameras[pairs.second])
+    if (count := int(kept.sum())) < _FEWEST_MATCHES:
+        return None, count
+    nuisance = find_nuisance(tracks.vectors, cameras, pairs.first[kept], pairs.second[kept])
+    return nuisance if len(nuisance.shares) else None, count
+
+
+def _fine_tune(network: keras.Model, vectors: Vectors, sightings: Sightings, epochs: int) -> bool:
+    """Trains in place on the vehicles that linking finds in several tracks, if there are enough."""
+    linking = link_sightings(vectors, sightings, precision=0.95)
+    is_matched = np.bincount(linking.of_track) > 1
+    if is_matched.sum() < _FEWEST_TO_TRAIN:
+        logger.info(
+            f"Only {is_matched.sum()} vehicles match with confidence: too few to fine-tune on."
+        )
+        return False
+    labelled = sightings[:]
+    labelled.vehicle = as_labels(linking.vehicles)
+    with tempfile.TemporaryDirectory() as folder:
+        train(network, labelled[is_matched[linking.vehicles]], _RECIPE, out=folder, epochs=epochs)
+    return True

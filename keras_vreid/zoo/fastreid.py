@@ -1,0 +1,63 @@
+"""Turns a fast-reid checkpoint into a Keras model."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+
+from keras_vreid.errors import InputError
+from keras_vreid.models.contract import IMAGENET_MEAN, IMAGENET_STD, InputSize
+from keras_vreid.models.ibn import Pooling, ResNetIBN
+from keras_vreid.models.timm_weights import TORCH_NAMES
+from keras_vreid.zoo.torch_file import read_state_dict
+
+# The classifier and the counts of batches serve training only.
+_UNUSED = re.compile(r"heads\.(weight|classifier\.weight)|.*\.num_batches_tracked")
+_POWER = "heads.pool_layer.p"
+
+
+def load_fastreid(file: Path, input_size: InputSize, pooling: Pooling) -> keras.Model:
+    """Builds the model that the checkpoint's tensors describe, and uses every one of them."""
+    tensors = {
+        # The published files are from before the neck was renamed.
+        name.removeprefix("module.").replace("heads.bnneck.", "heads.bottleneck.0."): value
+        for name, value in read_state_dict(file).items()
+    }
+    for name, ours in (("pixel_mean", IMAGENET_MEAN), ("pixel_std", IMAGENET_STD)):
+        theirs = tensors.pop(name, np.multiply(ours, 255))
+        if theirs.size != 3 or not np.allclose(theirs.ravel() / 255, ours, atol=1e-3):
+            raise InputError(f"{file} has a {name} other than ImageNet's, which is not supported.")
+    non_local = any(name.startswith("backbone.NL_") for name in tensors)
+    model = ResNetIBN(input_size=input_size, non_local=non_local, pooling=pooling)
+    unread = {name for name in tensors if not _UNUSED.fullmatch(name)}
+    for layer in model.layers:
+        module, _, half = layer.name.partition(".")
+        for weight in layer.weights:
+            name = f"{module.replace('-', '.')}.{TORCH_NAMES[weight.name]}"
+            # Unless it was learned, the pooling's power is 3, and is not stored.
+            if name in tensors or name != _POWER:
+                weight.assign(_fitted(tensors.get(name), weight, half, f"{file}: {name}"))
+            unread.discard(name)
+    if unread:
+        raise InputError(
+            f"{file} has {len(unread)} tensor(s) that ResNet-50-IBN has no place for, such as "
+            f"{min(unread)}."
+        )
+    return model
+
+
+def _fitted(value: Any, weight: Any, half: str, where: str) -> Any:
+    if value is None:
+        raise InputError(f"{where} is missing. Only fast-reid's ResNet-50-IBN models convert.")
+    shape = value.shape
+    if value.ndim == 4:
+        middle = len(value) // 2
+        value = {"first": value[:middle], "second": value[middle:], "": value}[half]
+        value = value.transpose(2, 3, 1, 0)
+    if value.shape != (tuple(weight.shape) or (1,)):
+        raise InputError(f"{where} has the shape {shape}, which does not fit ResNet-50-IBN.")
+    if not np.isfinite(value).all():
+        raise InputError(f"{where} holds NaN or infinity.")
+    return value.reshape(weight.shape).astype(np.float32)
