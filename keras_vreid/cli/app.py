@@ -6,7 +6,7 @@ import typer
 from typer import Option
 
 import keras_vreid as vreid
-from keras_vreid.cli import matching_commands, model_commands
+from keras_vreid.cli import matching_commands, model_commands, site_commands
 
 app = typer.Typer(
     help="Find the same vehicle across cameras. Start with: vreid demo",
@@ -39,11 +39,25 @@ for command in (
     matching_commands.embed,
     matching_commands.evaluate,
     matching_commands.travel,
+    site_commands.crop,
+    site_commands.link,
+    site_commands.calibrate,
     model_commands.presets,
     model_commands.train,
-    model_commands.export,
     model_commands.recipes,
+    model_commands.adapt,
+    model_commands.explain,
+    model_commands.convert,
+    model_commands.quantize,
+    model_commands.export,
     model_commands.masks,
     model_commands.bias,
 ):
     app.command()(command)
+
+gallery = typer.Typer(
+    help="Keep a searchable gallery.", no_args_is_help=True, rich_markup_mode=None
+)
+app.add_typer(gallery, name="gallery")
+for command in (site_commands.add, site_commands.remove, site_commands.rebuild, site_commands.info):
+    gallery.command()(command)

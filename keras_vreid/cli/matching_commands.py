@@ -21,17 +21,30 @@ def demo(
     """Simulate traffic, and match its vehicles across cameras."""
     result = vreid.demo(out, model, seed=seed)
     if json:
-        files = {"manifest": str(result.manifest), "report": str(result.report)}
-        return printing.show_json(result.scores.to_dict() | files)
+        names = "manifest", "report", "site", "vehicles", "vehicles_found"
+        return printing.show_json(result.scores.to_dict() | {n: getattr(result, n) for n in names})
     print(f"Matched {result.images} crops of simulated traffic, listed in {result.manifest}.")
     printing.show_scores(result.scores)
-    print(f"\nOpen {result.report} to see the matches. Then try your own crops:")
+    print(f"Without labels, linking counts {result.vehicles_found} vehicles, of {result.vehicles}.")
+    print(f"\nOpen {result.site} for the site, and {result.report} for matches.")
+    print("Then try your own crops:")
     print("  vreid search QUERY.jpg --in FOLDER --report matches.html")
 
 
 def embed(
     data: options.Data,
-    out: Annotated[Path, Option("--out", "-o", help="The .npz file to write.")],
+    out: Annotated[
+        Path, Option("--out", "-o", help="The .npz file to write or, with --ray, a folder.")
+    ],
+    ray: Annotated[
+        str | None,
+        Option(
+            metavar="local|auto|ADDRESS", help="Embed on Ray, into Parquet shards. A rerun resumes."
+        ),
+    ] = None,
+    shard_size: Annotated[
+        int, Option(min=1, max=200_000, help="With --ray: images in a shard.")
+    ] = 8192,
     model: options.Model = "default",
     engine: options.Engine = "auto",
     precision: options.Precision = "auto",
@@ -42,7 +55,12 @@ def embed(
     """Write an embedding for each image."""
     sightings = vreid.read_sightings(data, day_first=day_first, complete=not skip_bad)
     embedder = vreid.Embedder(model, engine=engine, precision=precision)
-    count = len(vreid.embed(sightings, out, embedder, skip_bad=skip_bad).paths)
+    if ray:
+        count = vreid.embed_on_ray(
+            sightings, out, embedder, address=ray, shard_size=shard_size, skip_bad=skip_bad
+        )
+    else:
+        count = len(vreid.embed(sightings, out, embedder, skip_bad=skip_bad).paths)
     if json:
         how = {name: getattr(embedder, name) for name in ("fingerprint", "engine", "precision")}
         counts = {"count": count, "skipped": len(sightings) - count, "features": embedder.features}
@@ -54,17 +72,28 @@ def search(
     queries: Annotated[
         list[Path], Argument(metavar="QUERY...", help="Images, folders or manifests.")
     ],
-    gallery: Annotated[Path, Option("--in", help="The manifest or folder to search.")],
+    gallery: Annotated[str, Option("--in", help="The manifest, folder or gallery to search.")],
     top: Annotated[int, Option(min=1, help="Matches for each query.")] = 10,
     report: Annotated[
         Path | None, Option(help="Also write this self-contained .html page.")
     ] = None,
+    camera: options.Cameras = None,
+    since: Annotated[str | None, Option(metavar="TIME", help="Only from this time on.")] = None,
+    until: Annotated[str | None, Option(metavar="TIME", help="Only before this time.")] = None,
+    one_per: Annotated[
+        Literal["vehicle", "track"] | None, Option(help="Only the best of each.")
+    ] = None,
+    false_match_rate: Annotated[
+        float | None,
+        Option(metavar="RATE", help='Say "no match" to all but this share of absent vehicles.'),
+    ] = None,
+    calibration: Annotated[Path | None, Option(help="A file from `vreid calibrate`.")] = None,
     fuse: options.Fuse = False,
     fusion: options.Fusion = None,
     rerank: options.Rerank = False,
     expand: options.Expand = 0,
     embeddings: options.StoredEmbeddings = None,
-    model: options.Model = "default",
+    model: options.OptionalModel = None,
     engine: options.Engine = "auto",
     precision: options.Precision = "auto",
     skip_bad: options.SkipBad = False,
@@ -72,11 +101,24 @@ def search(
     json: options.Json = False,
 ) -> None:
     """Rank images by how well they match each query."""
+    groups = [vreid.read_sightings(query, day_first=day_first) for query in queries]
+    searched = options.data_or_gallery(gallery, day_first, complete=not (embeddings or skip_bad))
+    if isinstance(searched, str):
+        searched = vreid.Gallery(searched, model, create=False, engine=engine, precision=precision)
+        embedder = None
+    else:
+        embedder = vreid.Embedder(model or "default", engine=engine, precision=precision)
     results = vreid.search(
-        [vreid.read_sightings(query, day_first=day_first) for query in queries],
-        vreid.read_sightings(gallery, day_first=day_first, complete=not (embeddings or skip_bad)),
-        vreid.Embedder(model, engine=engine, precision=precision),
+        groups,
+        searched,
+        embedder,
         top=top,
+        camera=camera,
+        since=since,
+        until=until,
+        one_per=one_per,
+        false_match_rate=false_match_rate,
+        calibration=calibration,
         expand=expand,
         rerank=rerank,
         fuse=_fusion(fuse, fusion),

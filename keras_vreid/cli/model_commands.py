@@ -9,6 +9,8 @@ from typer import Argument, Option
 import keras_vreid as vreid
 from keras_vreid.cli import options, printing
 
+Weights = Annotated[str, Option("--model", "-m", help="A preset, a run or a .keras file.")]
+
 
 def presets(json: options.Json = False) -> None:
     """List the pretrained models."""
@@ -34,6 +36,14 @@ def train(
     preview: Annotated[
         bool, Option("--preview", help="Draw an augmented batch in the run's folder, and stop.")
     ] = False,
+    devices: Annotated[
+        int, Option(min=1, max=64, help="Mirror the model on this many devices.")
+    ] = 1,
+    coordinator: Annotated[
+        str | None, Option(metavar="HOST:PORT", help="For several machines: worker 0's address.")
+    ] = None,
+    workers: Annotated[int, Option(min=1, help="How many machines run this command.")] = 1,
+    rank: Annotated[int, Option(min=0, help="This one's number. Worker 0 writes the run.")] = 0,
     skip_bad: options.SkipBad = False,
     day_first: options.DayFirst = None,
     json: options.Json = False,
@@ -43,12 +53,99 @@ def train(
     if preview:
         file = vreid.preview_batch(model, sightings, recipe, out=out, seed=seed, skip_bad=skip_bad)
         return printing.show_json({"preview": str(file)}) if json else print(f"Wrote {file}.")
+    distribution = None
+    if coordinator or workers > 1 or rank:
+        if devices > 1:
+            raise vreid.InputError(
+                "With --coordinator, each machine uses all of its devices. Leave --devices out."
+            )
+        distribution = vreid.join_cluster(coordinator or "", workers, rank)
+    elif devices > 1:
+        distribution = vreid.mirror_devices(devices)
     run = vreid.train(
-        model, sightings, recipe, out=out, epochs=epochs, seed=seed, skip_bad=skip_bad
+        model,
+        sightings,
+        recipe,
+        out=out,
+        epochs=epochs,
+        seed=seed,
+        skip_bad=skip_bad,
+        distribution=distribution,
     )
     if json:
         return printing.show_json({"run": str(out), **run.to_dict()})
     printing.show_run(run)
+
+
+def adapt(
+    data: options.Data,
+    out: Annotated[Path, Option("--out", "-o", help="A new folder. It then works as --model.")],
+    model: Weights = "default",
+    epochs: Annotated[
+        int, Option(min=0, help="Also fine-tune on confident matches for this long.")
+    ] = 0,
+    skip_bad: options.SkipBad = False,
+    day_first: options.DayFirst = None,
+    json: options.Json = False,
+) -> None:
+    """Fit a model to your cameras, from crops with no labels."""
+    sightings = vreid.read_sightings(data, day_first=day_first, complete=not skip_bad)
+    result = vreid.adapt(sightings, out, model, epochs=epochs, skip_bad=skip_bad)
+    if json:
+        return printing.show_json(asdict(result))
+    print(
+        f"Adapted to {result.cameras} camera(s), from {result.images} crops and {result.matches} matches among them."
+    )
+    print(f"Use it with: --model {out}")
+
+
+def explain(
+    first: Annotated[Path, Argument(metavar="IMAGE")],
+    second: Annotated[Path, Argument(metavar="IMAGE")],
+    out: Annotated[Path, Option("--out", "-o", help="The .png file to draw.")],
+    model: Weights = "default",
+    json: options.Json = False,
+) -> None:
+    """Show which regions make two crops match."""
+    result = vreid.explain(first, second, out, model)
+    if json:
+        return printing.show_json(
+            {"out": out, "score": result.score, "directions": result.directions}
+        )
+    parts = ", ".join(f"{name} {part:.3f}" for name, part in result.directions.items())
+    print(f"Score {result.score:.3f}{f' ({parts})' if parts else ''}. Look at {out}.")
+
+
+def convert(
+    checkpoint: Annotated[Path, Argument(help="A .pth file of fast-reid's ResNet-50-IBN.")],
+    out: Annotated[Path, Option("--out", "-o", help="A new folder. It then works as --model.")],
+    height: Annotated[int, Option(min=32, max=1024, help="As it was trained.")] = 256,
+    width: Annotated[int, Option(min=32, max=1024, help="As it was trained.")] = 256,
+    pooling: Annotated[Literal["gem", "average"], Option(help="As it was trained.")] = "gem",
+    json: options.Json = False,
+) -> None:
+    """Import a fast-reid checkpoint."""
+    card = vreid.convert(checkpoint, out, input_size=(height, width), pooling=pooling)
+    if json:
+        return printing.show_json({"out": out, **asdict(card)})
+    print(
+        f"Converted it for {height} x {width} images, with {pooling} pooling. Use it with: --model {out}"
+    )
+
+
+def quantize(
+    data: options.Data,
+    out: options.NewFolder,
+    model: Weights = "default",
+    json: options.Json = False,
+) -> None:
+    """Copy a model, calibrated on your crops for --precision int8."""
+    lowest = vreid.quantize(model, data, out)
+    if json:
+        return printing.show_json({"out": out, "lowest_cosine": lowest})
+    print(
+        f"The lowest cosine with float32 is {lowest:.4f}. Use it with: --model {out} --precision int8"
+    )
 
 
 def export(

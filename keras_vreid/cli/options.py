@@ -1,7 +1,7 @@
 """The options that commands share."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
@@ -13,7 +13,7 @@ _MODELS = "A preset, a run, a .keras file or a TF Serving address."
 Model = Annotated[str, Option("--model", "-m", help=_MODELS)]
 OptionalModel = Annotated[
     str | None,
-    Option("--model", "-m", help=f"{_MODELS}  [default: default]"),
+    Option("--model", "-m", help=f"{_MODELS}  [default: default, or a gallery's own]"),
 ]
 Expand = Annotated[
     int, Option(min=0, max=1000, metavar="N", help="Average each query with its N best matches.")
@@ -29,13 +29,29 @@ Engine = Annotated[
 ]
 Precision = Annotated[
     Literal["auto", "float32", "bfloat16", "int8"],
-    Option(help="auto: bfloat16 where the processor has it. int8 needs a calibrated model."),
+    Option(help="auto: the fastest that costs no accuracy. int8 needs a calibrated model."),
 ]
 StoredEmbeddings = Annotated[
-    Path | None, Option("--embeddings", help="Use this .npz file, not the images, joined by path.")
+    Path | None,
+    Option(
+        "--embeddings", help="Use this .npz file or these shards, not the images, joined by path."
+    ),
 ]
 SkipBad = Annotated[bool, Option("--skip-bad", help="List unreadable images, and go on.")]
 DayFirst = Annotated[
     bool | None, Option("--day-first/--month-first", help="How to read dates like 03/04/2026.")
 ]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Cameras = Annotated[
+    list[str] | None, Option("--camera", help="Only this camera. It can be repeated.")
+]
+
+
+def data_or_gallery(text: str, day_first: bool | None, complete: bool) -> Any:
+    """Returns a gallery's location as it is, and reads anything else."""
+    from keras_vreid.data import read_sightings
+    from keras_vreid.gallery.opening import is_gallery
+
+    return (
+        text if is_gallery(text) else read_sightings(text, day_first=day_first, complete=complete)
+    )

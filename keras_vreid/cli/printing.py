@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from keras_vreid.matching.scores import Scores
     from keras_vreid.training.run import Run
     from keras_vreid.workflows.bias import BiasStudy
+    from keras_vreid.workflows.linking import Site
     from keras_vreid.zoo.card import Card
 
 
@@ -64,7 +65,48 @@ def show_matches(results: list[SearchResult]) -> None:
             facts = "".join(f"  {k}={v}" for k, v in {**evidence, **match.facts}.items())
             print(_printable(f"{rank:4}  {match.score:6.3f}  {match.path}{facts}"))
         if not result.matches:
-            print("      There is no other image to match.")
+            print("      No match.")
+
+
+def show_site(site: Site, most: int = 10) -> None:
+    linking = site.linking
+    print(
+        f"{linking.count} vehicles, in {len(linking.of_track)} tracks from {len(site.tables.counts)} cameras."
+    )
+    if linking.likely_vehicles < 0.97 * linking.count:
+        print(
+            f"Some links were too unsure to make. With them, there would be about {linking.likely_vehicles}."
+        )
+    rows = [
+        [
+            f"{leg['origin']} to {leg['destination']}",
+            str(leg["trips"]),
+            str(leg["evidence"] if leg["median_seconds"] is None else leg["median_seconds"]),
+        ]
+        for leg in sorted(site.tables.travel_times, key=lambda leg: -leg["trips"])[:most]
+    ]
+    if rows:
+        _show_table([["busiest routes", "trips", "median seconds"], *rows])
+    print(f"Open {site.report}. The tables are beside it.")
+
+
+def show_gallery(info: dict[str, Any]) -> None:
+    print(_printable(f"{info['gallery']} holds {info['count']} sightings."))
+    if info["features"]:
+        print(
+            _printable(
+                f"Model: {info['model'] or 'none'} ({info['fingerprint'] or 'no fingerprint'}), {info['features']} values."
+            )
+        )
+    if info["first"] is not None:
+        print(f"Times: {info['first']} to {info['last']}.")
+    if any(info["cameras"]):
+        _show_table(
+            [
+                ["camera", "sightings"],
+                *([name or "(none)", str(n)] for name, n in info["cameras"].items()),
+            ]
+        )
 
 
 def show_presets(cards: dict[str, Card]) -> None:

@@ -71,6 +71,8 @@ def recipe_batches(sightings: Sightings, size: Size, recipe: Recipe) -> Batches:
         if recipe.loss.verification:
             images, of_pairs = as_pairs(images, labels)
             targets = dict(zip(_SIAMESE_OUTPUTS, of_pairs, strict=True))
+            # A row for each pair, so that replicas split the labels as they split the images.
+            labels = ops.stack(of_pairs[:2], axis=1)
         return images, {n: targets.get(n, labels) for n in (*_loss_weights(recipe), "embedding")}
 
     return Batches(source, sampler, augment, recipe.seed, arrange)

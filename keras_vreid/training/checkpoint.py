@@ -59,7 +59,5 @@ class Checkpoint:
 
 
 def _state(model: keras.Model) -> list[Any]:
-    if not model.optimizer.built:
-        model.optimizer.build(model.trainable_variables)
     # Unlike `weights`, these also hold the dropout layers' random state.
     return [*model.trainable_variables, *model.non_trainable_variables, *model.optimizer.variables]

@@ -123,7 +123,10 @@ class LabelledImages:
 
 @dataclass
 class Batches:
-    """Joins a sampler, decoding and augmentation. `epoch` is the next one to be drawn."""
+    """Joins a sampler, decoding and augmentation. `epoch` is the next one to be drawn.
+
+    Of several workers, each draws the same batches, and reads only its own `share` of each.
+    """
 
     source: LabelledImages
     sampler: Sampler
@@ -131,6 +134,7 @@ class Batches:
     seed: int
     arrange: Arrange = field(default=lambda images, labels: (images, labels))
     epoch: int = 0
+    share: Callable[[int], Rows | slice] = field(default=lambda size: slice(None))
 
     def dataset(self) -> Dataset:
         if keras.backend.backend() != "tensorflow":
@@ -173,7 +177,8 @@ class Batches:
         rng = np.random.default_rng([self.seed, self.epoch])
         draws = sum(layer.draws for layer in self.augment if isinstance(layer, RandomImageLayer))
         for rows in self.sampler.epoch(self.epoch, rng):
-            yield rows, rng.uniform(-1, 1, (len(rows), draws)).astype(np.float32)
+            own = self.share(len(rows))
+            yield rows[own], rng.uniform(-1, 1, (len(rows), draws)).astype(np.float32)[own]
 
     def finish(self, images: Tensor, labels: Tensor, chance: Tensor) -> Any:
         for layer in self.augment:

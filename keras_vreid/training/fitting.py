@@ -11,6 +11,8 @@ from typing import Any
 import keras
 import numpy as np
 
+from keras_vreid.data.sightings import Sightings
+from keras_vreid.matching.scores import Scores
 from keras_vreid.models.contract import embedding_shapes
 from keras_vreid.models.siamese import is_siamese, verification_head
 from keras_vreid.progress import progress_bar
@@ -19,6 +21,7 @@ from keras_vreid.training.callbacks import RetrievalScores
 from keras_vreid.training.checkpoint import Checkpoint
 from keras_vreid.training.hardware import training_copy
 from keras_vreid.training.recipe import Optimizer, Recipe
+from keras_vreid.training.replicas import ONE_DEVICE, Replicas
 from keras_vreid.training.splitting import TrainingData
 
 Logs = dict[str, Any]
@@ -51,17 +54,32 @@ def fit_network(
     checkpoint_file: Path,
     callbacks: Sequence[keras.callbacks.Callback] = (),
     networks_left: int = 1,
+    replicas: Replicas = ONE_DEVICE,
 ) -> Outcome:
     """Trains `network` in place, resuming from `checkpoint_file` if it exists.
 
     The network ends with the weights that the recipe keeps, which are always finite.
     """
-    working = training_copy(network, precision)
     batches = recipe_batches(data.train, embedding_shapes(network)[0], recipe)
-    model = training_model(working, data.vehicles, batches.sampler.steps * recipe.epochs, recipe)
-    scorer = None if data.val is None else RetrievalScores(data.val, working)
+    batches.share = replicas.share(
+        len(next(batches.plan())[0]), in_pairs=bool(recipe.loss.verification)
+    )
+    with replicas.scope():
+        working = training_copy(network, precision, synchronized=replicas.is_mirrored)
+        model = training_model(
+            working, data.vehicles, batches.sampler.steps * recipe.epochs, recipe
+        )
+        model.optimizer.build(model.trainable_variables)
+    scorer = None
+    if data.val is not None:
+        scorer = (
+            _LocalScores(data.val, working, training_copy(network, precision), replicas)
+            if replicas.count > 1
+            else RetrievalScores(data.val, working)
+        )
 
     checkpoint = Checkpoint(checkpoint_file, kept=model.get_weights())
+    replicas.copy_from_chief(checkpoint_file)
     if checkpoint_file.exists():
         checkpoint.restore(model)
         logger.info(f"Resuming {network.name} after epoch {len(checkpoint.history)}.")
@@ -69,7 +87,9 @@ def fit_network(
         checkpoint.kept_score = scorer.score().mAP
     batches.epoch = len(checkpoint.history)
 
-    ours = [_Guard(recipe), *([scorer] if scorer else [])]
+    # Under a strategy, Keras first draws from the dataset to build the model, which is no epoch.
+    rewind = keras.callbacks.LambdaCallback(lambda epoch, _: setattr(batches, "epoch", epoch))
+    ours = [rewind, _Guard(recipe), *([scorer] if scorer else [])]
     ours += [_Keeper(checkpoint, recipe), _Reporter(network.name, networks_left)]
     if recipe.optimizer.schedule == "plateau":
         ours.append(
@@ -80,14 +100,16 @@ def fit_network(
     failure = None
     try:
         if batches.epoch < recipe.epochs:
-            model.fit(
-                batches.dataset(),
-                initial_epoch=batches.epoch,
-                epochs=recipe.epochs,
-                callbacks=[*ours, *callbacks],
-                shuffle=False,
-                verbose=0,
-            )
+            dataset = batches.dataset()
+            with replicas.scope():
+                model.fit(
+                    dataset,
+                    initial_epoch=batches.epoch,
+                    epochs=recipe.epochs,
+                    callbacks=[*ours, *callbacks],
+                    shuffle=False,
+                    verbose=0,
+                )
     except _Diverged as error:
         failure = str(error)
     model.set_weights(checkpoint.kept)
@@ -108,6 +130,22 @@ def plateau_rate(spec: Optimizer, losses: list[float]) -> float:
         if stalled >= spec.patience and lowest < losses[0] / 2:
             return spec.learning_rate / 10
     return spec.learning_rate
+
+
+class _LocalScores(RetrievalScores):
+    """Scores a copy on one device. Each worker does, so that all keep the same epoch."""
+
+    def __init__(
+        self, data: Sightings, trained: keras.Model, copy: keras.Model, replicas: Replicas
+    ) -> None:
+        super().__init__(data, copy)
+        self._pair, self._replicas = (trained, copy), replicas
+
+    def score(self) -> Scores:
+        trained, copy = self._pair
+        with self._replicas.alone():
+            copy.set_weights(trained.get_weights())
+            return super().score()
 
 
 class _Guard(keras.callbacks.Callback):

@@ -31,13 +31,20 @@ def fastest_precision() -> str:
     return "mixed_bfloat16" if has_onednn and cpu_has_bfloat16() else "float32"
 
 
-def training_copy(model: keras.Model, precision: str | None = None) -> keras.Model:
+def training_copy(
+    model: keras.Model, precision: str | None = None, *, synchronized: bool = False
+) -> keras.Model:
     """Returns a copy of `model` that trains fastest here. Its weights fit the original.
 
     Args:
         model: Any functional model.
         precision: A Keras dtype policy. The default is the fastest one.
+        synchronized: Makes batch normalization span the replicas of a TensorFlow strategy.
     """
     on_cpu = keras.backend.backend() == "tensorflow" and not keras_gpus()
     fused = {keras.layers.BatchNormalization: FusedBatchNormalization} if on_cpu else None
-    return with_precision(model, precision or fastest_precision(), fused)
+    copy = with_precision(model, precision or fastest_precision(), fused)
+    for layer in copy._flatten_layers():
+        if synchronized and isinstance(layer, keras.layers.BatchNormalization):
+            layer.synchronized = True
+    return copy

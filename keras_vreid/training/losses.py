@@ -6,6 +6,7 @@ import keras
 from keras import ops
 
 from keras_vreid.layers.base import Tensor, serializable
+from keras_vreid.training.replicas import whole_batch
 
 
 @serializable
@@ -90,8 +91,12 @@ def unit_rows(embeddings: Tensor) -> Tensor:
 
 
 def _compare_all(labels: Tensor, embeddings: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Returns (n, n) cosines, and which pairs are of one vehicle and of two."""
-    units, labels = unit_rows(embeddings), ops.reshape(labels, (-1,))
+    """Returns (n, n) cosines, and which pairs are of one vehicle and of two.
+
+    A batch of pairs has its labels in two columns, and the first sides' embeddings first.
+    """
+    units, labels = unit_rows(embeddings), ops.reshape(ops.transpose(labels), (-1,))
+    units, labels = whole_batch(units), whole_batch(labels)
     places = ops.arange(ops.shape(labels)[0])
     is_rival = ops.not_equal(labels[:, None], labels[None, :])
     is_other = ops.not_equal(places[:, None], places[None, :])

@@ -3,8 +3,10 @@
 import logging
 import os
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 import keras
 import numpy as np
@@ -28,6 +30,7 @@ from keras_vreid.training.callbacks import RetrievalScores
 from keras_vreid.training.fitting import Outcome, fit_network
 from keras_vreid.training.hardware import device_name, fastest_precision
 from keras_vreid.training.recipe import DEFAULT_RECIPE, Recipe, RecipeSource, load_recipe
+from keras_vreid.training.replicas import Replicas
 from keras_vreid.training.run import PREVIEW_FILE, Run, RunFolder
 from keras_vreid.training.splitting import TrainingData, prepare
 from keras_vreid.zoo.fingerprint import fingerprint
@@ -50,6 +53,7 @@ def train(
     seed: int | None = None,
     skip_bad: bool = False,
     callbacks: Sequence[keras.callbacks.Callback] = (),
+    distribution: Any = None,
 ) -> Run:
     """Trains any embedding model by a recipe. The same call resumes a run that was killed.
 
@@ -62,17 +66,23 @@ def train(
         epochs, seed: Replace the recipe's.
         skip_bad: Lists unreadable images and goes on without them.
         callbacks: More callbacks for `model.fit`.
+        distribution: A `tf.distribute.MirroredStrategy` or, on JAX, a
+            `keras.distribution.DataParallel`. The default is the one in whose scope this is called.
 
     Raises:
         TrainingError: The run diverged. `out` then holds the last good weights.
     """
-    folder = RunFolder(Path(out))
-    recipe, data, given, network = _set_up(
-        model, sightings, recipe, skip_bad, epochs=epochs, seed=seed
-    )
-    # A model made in the caller's script has other random weights each time that it runs.
-    with folder.open(recipe, data.fingerprint, fingerprint(network, weights=given is not model)):
-        run, outcomes = _train_networks(network, data, recipe, folder, callbacks)
+    replicas = Replicas.of(distribution)
+    with replicas.alone(), replicas.run_folder(Path(out)) as own, ExitStack() as claim:
+        folder = RunFolder(own)
+        recipe, data, given, network = _set_up(
+            model, sightings, recipe, skip_bad, epochs=epochs, seed=seed
+        )
+        # A model made in the caller's script has other random weights each time that it runs.
+        start = fingerprint(network, weights=given is not model)
+        claim.enter_context(folder.open(recipe, data.fingerprint, start))
+        replicas.require_agreement(lambda: f"{recipe} {data.fingerprint} {fingerprint(network)}")
+        run, outcomes = _train_networks(network, data, recipe, folder, callbacks, replicas)
         result = run.to_dict()
         about = {"recipe": asdict(recipe), "data_fingerprint": data.fingerprint, **result}
         stored = _with_verification(given, outcomes, run)
@@ -83,7 +93,7 @@ def train(
         folder.update(status="diverged" if failure else "finished", **result)
     if failure:
         raise TrainingError(f"{failure}\n{out} holds the last good weights.")
-    return replace(run, model=given)
+    return replace(run, model=given, folder=Path(out))
 
 
 def preview_batch(
@@ -138,11 +148,13 @@ def _train_networks(
     recipe: Recipe,
     folder: RunFolder,
     callbacks: Sequence[keras.callbacks.Callback],
+    replicas: Replicas,
 ) -> tuple[Run, list[Outcome]]:
     """Trains the model or, as QD-DLF does, each of the networks that it joins."""
     precision = fastest_precision() if recipe.precision == "auto" else recipe.precision
+    devices = device_name() if replicas.count == 1 else f"{replicas.count} replicas"
     logger.info(
-        f"Training on {device_name()} in {precision}: {len(data.train)} images of "
+        f"Training on {devices} in {precision}: {len(data.train)} images of "
         f"{data.vehicles} vehicles, and {len(data.val or ())} images for validation."
     )
 
@@ -162,7 +174,9 @@ def _train_networks(
     for number, network in enumerate(networks):
         own = replace(recipe, seed=recipe.seed + number)
         checkpoint, left = folder.checkpoint(number), len(networks) - number
-        outcomes.append(fit_network(network, data, own, precision, checkpoint, callbacks, left))
+        outcomes.append(
+            fit_network(network, data, own, precision, checkpoint, callbacks, left, replicas)
+        )
         history += [{"network": network.name, **row} for row in outcomes[-1].history]
         kept[network.name] = outcomes[-1].kept_epoch
         if outcomes[-1].failure:

@@ -1,0 +1,174 @@
+"""`vreid embed --ray`: the same `Embedder` on every node of a Ray cluster."""
+
+from __future__ import annotations
+
+import hashlib
+import logging
+import os
+import pickle
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+
+from keras_vreid.atomic import require_unused, staging_folder
+from keras_vreid.data.reading import Data, read_sightings
+from keras_vreid.errors import InputError
+from keras_vreid.inference import packing
+from keras_vreid.inference.embedder import Embedder
+from keras_vreid.inference.shards import JOB_FILE, Job, rows_in, write_shard
+from keras_vreid.progress import progress_bar
+from keras_vreid.workflows.embedding import AnyModel, as_embedder
+
+logger = logging.getLogger(__name__)
+
+
+def embed_on_ray(
+    data: Data,
+    out: str | os.PathLike[str],
+    model: AnyModel = "default",
+    *,
+    address: str = "local",
+    shard_size: int = 8192,
+    skip_bad: bool = False,
+) -> int:
+    """Writes a folder of Parquet shards, skipping those that are there, and returns its rows.
+
+    Args:
+        data, model, skip_bad: As for `embed`. Every node must see the images and `out` at one path.
+        address: "local" starts a cluster on this machine alone, and "auto" finds a running one.
+            It is not used if Ray is already connected.
+        shard_size: Images in a shard.
+    """
+    if shard_size < 1:
+        raise InputError(f"`shard_size` must be 1 or more. Received {shard_size}.")
+    sightings, embedder, folder = (
+        read_sightings(data, complete=not skip_bad),
+        as_embedder(model),
+        Path(out).absolute(),
+    )
+    digest = hashlib.sha256(os.fsencode(sightings.root.resolve()))
+    for path in sightings.path:
+        digest.update(b"\0" + os.fsencode(path))
+    job = Job(
+        embedder.fingerprint, digest.hexdigest()[:32], shard_size, -(-len(sightings) // shard_size)
+    )
+    if not (folder / JOB_FILE).exists():
+        require_unused(folder)
+        job.write(folder)
+    elif (earlier := Job.read(folder)) != job:
+        changed = [name for name, value in vars(job).items() if getattr(earlier, name) != value]
+        raise InputError(
+            f"{out} holds a job with another {changed[0].replace('_', ' ')}. Choose another folder."
+        )
+
+    files = job.files(folder)
+    if waiting := [number for number, file in enumerate(files) if rows_in(file) is None]:
+        logger.info(f"Embedding {len(waiting)} of {len(files)} shard(s).")
+        with (
+            # Ray reports a lost worker on standard output, which is for results.
+            redirect_stdout(sys.stderr),
+            _connected(address) as ray,
+            staging_folder(folder / "model") as shared,
+            progress_bar(len(waiting), "Embedding", "shard") as bar,
+        ):
+            location = packing.write_out(packing.pack(embedder), shared)
+            tasks = [
+                {"file": str(files[n]), "rows": pickle.dumps(sightings[n * shard_size : (n + 1) * shard_size])}
+                for n in waiting
+            ]
+            work = ray.data.from_items(tasks, override_num_blocks=len(tasks)).map_batches(
+                _Worker,
+                batch_size=None,
+                fn_constructor_args=(location, embedder.options, skip_bad),
+                **_a_worker_a_node(ray, len(tasks)),
+            )
+            for result in work.iter_rows():
+                if result["error"]:
+                    raise InputError(
+                        f"{result['error']}\nThe finished shards are kept, and a rerun goes on from them."
+                    )
+                if result["skipped"]:
+                    logger.warning(result["skipped"])
+                bar.update()
+    for leftover in folder.glob(".partial-*"):
+        (shutil.rmtree if leftover.is_dir() else os.unlink)(leftover)
+    if None in (counts := [rows_in(file) for file in files]):
+        raise InputError(f"Some shards did not appear in {out}. Every node must share its disk.")
+    if not (total := sum(filter(None, counts))):
+        raise InputError(f"No image of {sightings.source} can be read.")
+    return total
+
+
+class _Worker:
+    """Writes whole shards, so a task that Ray repeats replaces its file and adds no row."""
+
+    def __init__(self, model: str, options: dict[str, Any], skip_bad: bool) -> None:
+        self._embedder, self._skip_bad = Embedder(model, **options), skip_bad
+
+    def __call__(self, batch: dict[str, Any]) -> dict[str, Any]:
+        skipped, errors = [], []
+        for file, pickled in zip(batch["file"], batch["rows"], strict=True):
+            # From this job's own driver, through Ray, which sends all of its work in this way.
+            sightings = pickle.loads(pickled)
+            try:
+                rows, vectors = self._embedder.embed_readable(sightings, skip_bad=self._skip_bad)
+                write_shard(Path(file), sightings.path[rows], vectors)
+                skipped += [
+                    f"Skipped: {path} cannot be read." for path in np.delete(sightings.path, rows)
+                ]
+            except InputError as error:
+                # Returned, not raised, so that the user gets a message and no remote traceback.
+                errors.append(str(error))
+        return {"skipped": ["\n".join(skipped)], "error": ["\n".join(errors)]}
+
+
+def _a_worker_a_node(ray: Any, shards: int) -> dict[str, Any]:
+    """An `Embedder` uses every core of its machine. With GPUs, there is a worker for each."""
+    nodes = [
+        node["Resources"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")
+    ]
+    if not nodes:
+        raise InputError("The Ray cluster has no node with CPUs. Start its workers first.")
+    if gpus := int(sum(node.get("GPU", 0) for node in nodes)):
+        workers, needs = gpus, {"num_gpus": 1}
+    else:
+        cores = min(node["CPU"] for node in nodes)
+        workers, needs = sum(int(node["CPU"] // cores) for node in nodes), {"num_cpus": cores}
+    return {"compute": ray.data.ActorPoolStrategy(size=min(workers, shards)), **needs}
+
+
+@contextmanager
+def _connected(address: str) -> Iterator[Any]:
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    if address == "local":
+        # Despite its name, this keeps Ray on loopback on Linux too. It is read on import.
+        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+    try:
+        import ray
+        import ray.data
+    except ImportError as error:
+        raise InputError('Embedding on Ray needs: pip install ".[ray]"') from error
+    if ray.is_initialized():
+        yield ray
+        return
+    settings: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
+    if address == "local":
+        settings |= {"include_dashboard": False, "_node_ip_address": "127.0.0.1"}
+    # Even with the dashboard and statistics off, this server asks cloud metadata addresses.
+    with patch("ray._private.node.Node.start_api_server"):
+        try:
+            ray.init(address, **settings)
+        except (ConnectionError, ValueError) as error:
+            raise InputError(f"No Ray cluster answers at {address}: {error}") from error
+    try:
+        ray.data.DataContext.get_current().enable_progress_bars = False
+        logging.getLogger("ray.data").setLevel(logging.ERROR)
+        yield ray
+    finally:
+        ray.shutdown()

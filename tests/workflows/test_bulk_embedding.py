@@ -1,0 +1,105 @@
+"""Each test starts a Ray cluster on loopback. A watcher refuses and logs any other address."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+
+import numpy as np
+import psutil
+import pyarrow.parquet
+import pytest
+from support import files_of, run_vreid
+
+import keras_vreid as vreid
+
+WATCHER = """
+import os, sys
+
+def watch(event, arguments):
+    if event in ("socket.connect", "socket.getaddrinfo"):
+        address = arguments[1] if event == "socket.connect" else arguments
+        if isinstance(address, tuple) and address[0] not in ("127.0.0.1", "localhost", "::1", None):
+            with open(os.environ["NETWORK_LOG"], "a") as log:
+                print(event, address, sys.argv[0], file=log)
+            raise OSError("offline")
+
+sys.addaudithook(watch)
+"""
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Ray is run on Linux only")
+
+
+@pytest.fixture
+def watched(tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(WATCHER)
+    (tmp_path / "network.log").touch()
+    yield {"PYTHONPATH": str(tmp_path), "NETWORK_LOG": str(tmp_path / "network.log")}
+    assert (tmp_path / "network.log").read_text() == ""
+
+
+def test_a_killed_worker_loses_and_repeats_no_row(site, tmp_path, watched):
+    files, shards = files_of(site) * 80, tmp_path / "shards"
+    (tmp_path / "crops.csv").write_text("\n".join(["path", *files]))
+    arguments = [
+        "embed",
+        tmp_path / "crops.csv",
+        "-o",
+        shards,
+        "--ray",
+        "local",
+        "--shard-size",
+        "200",
+    ]
+    command = [sys.executable, "-m", "keras_vreid", *arguments, "--json"]
+    with subprocess.Popen(command, env=os.environ | watched, stdout=subprocess.PIPE) as driver:
+        while driver.poll() is None and not list(shards.glob("part-*")):
+            time.sleep(0.01)
+        family = psutil.Process(driver.pid).children(recursive=True)
+        (worker,) = [p for p in family if "MapWorker" in "".join(p.cmdline())]
+        worker.kill()
+        assert len(list(shards.glob("part-*"))) < len(files) // 200
+        sockets = [
+            c for p in family if p is not worker and p.is_running() for c in p.net_connections()
+        ]
+        listening = {c.laddr.ip for c in sockets if c.status == "LISTEN"}
+        assert json.loads(driver.communicate(timeout=300)[0])["count"] == len(files)
+    assert listening <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"}
+    stored, expected = (
+        vreid.Embeddings.read(shards),
+        vreid.embed(tmp_path / "crops.csv", tmp_path / "one.npz"),
+    )
+    assert (list(stored.paths), stored.fingerprint) == (files, expected.fingerprint)
+    np.testing.assert_allclose(stored.embeddings, expected.embeddings, atol=1e-6)
+    assert pyarrow.parquet.read_table(shards).num_rows == len(files)
+    assert vreid.evaluate_model(site, embeddings=shards).mAP == pytest.approx(
+        vreid.evaluate_model(site).mAP
+    )
+
+
+def test_a_rerun_skips_finished_shards_and_refuses_another_job(
+    site, tmp_path, small_model_folder, watched
+):
+    (tmp_path / "crops.csv").write_text("\n".join(["path", *files_of(site)[:25], "absent.jpg"]))
+    shards = tmp_path / "shards"
+    arguments = [
+        "embed",
+        tmp_path / "crops.csv",
+        "-o",
+        shards,
+        "--ray",
+        "local",
+        "--shard-size",
+        10,
+    ]
+    failed = run_vreid(*arguments, check=False, **watched)
+    assert "row 27" in failed.stderr
+    assert "Traceback" not in failed.stderr
+    with pytest.raises(vreid.InputError, match="unfinished"):
+        vreid.Embeddings.read(shards)
+    written = (shards / "part-000000.parquet").stat().st_mtime_ns
+    assert "absent.jpg" in run_vreid(*arguments, "--skip-bad", **watched).stderr
+    assert (shards / "part-000000.parquet").stat().st_mtime_ns == written
+    assert list(vreid.Embeddings.read(shards).paths) == files_of(site)[:25]
+    with pytest.raises(vreid.InputError, match="another fingerprint"):
+        vreid.embed_on_ray(tmp_path / "crops.csv", shards, small_model_folder, shard_size=10)
