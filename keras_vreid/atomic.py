@@ -43,7 +43,7 @@ def require_unused(folder: Path, but: str = "") -> None:
 
 
 @contextmanager
-def atomic_folder(target: str | Path) -> Iterator[Path]:
+def atomic_folder(target: str | os.PathLike[str]) -> Iterator[Path]:
     """Yields a folder to fill, which becomes `target` if the block succeeds.
 
     `target` must be absent or empty: a folder that holds anything is never replaced.

@@ -134,6 +134,12 @@ def main() -> None:
         "limits": "It marks one vehicle, which fills most of the crop. Its real crops are daytime "
         "rear views from one road. It can leave out a lorry's cab, as its teacher does. Its "
         "scores are agreement with SAM, not with the truth.",
+        "recipe": {
+            "epochs": EPOCHS,
+            "batch": BATCH,
+            "optimizer": "AdamW at 3e-3, cosine decay",
+            "loss": "cross-entropy and Dice",
+        },
         "rebuild": "python scripts/build_segmenter.py DATA --peer-python PEERS",
     }
     shutil.rmtree(PRESETS / NAME, ignore_errors=True)

@@ -1,4 +1,4 @@
-"""Fine-tunes `default` on 300 vehicles of a simulated site, and scores it on 100 others there."""
+"""Fine-tunes `default` on 300 vehicles of a simulated night site, and scores 100 others there."""
 
 import tempfile
 from pathlib import Path
@@ -12,7 +12,7 @@ import keras_vreid as vreid
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         site, run = (
-            vreid.simulate(Path(folder) / "site", vehicles=400, seed=7),
+            vreid.simulate(Path(folder) / "site", vehicles=400, seed=7, lighting="night"),
             Path(folder) / "run",
         )
         site.mask = None

@@ -47,7 +47,7 @@ def main() -> None:
     for name, options in SITES.items():
         with tempfile.TemporaryDirectory() as folder:
             site = vreid.simulate(Path(folder), viewpoint_spread=15, **options)
-            rows.append(row(name, vreid.Embedder().embed(site), site))
+            rows.append(row(name, vreid.Embedder("resnet18_h.two_camera").embed(site), site))
     steps = ["visual", "other cameras only", "without time", "fused"]
     others = ["fused, at random times", "fused, `--rerank`", "paper's mode"]
     print(markdown_table(["data", *steps, *others], rows))

@@ -2,6 +2,7 @@
 
 import json
 import platform
+import re
 import statistics
 import subprocess
 import sys
@@ -18,8 +19,9 @@ VREID = [sys.executable, "-m", "keras_vreid"]
 
 
 def hardware() -> str:
-    bfloat16 = "with" if cpu_has_bfloat16() else "without"
-    return f"{platform.system()} {platform.machine()}, {usable_cores()} cores, {bfloat16} bfloat16"
+    facts = Path("/proc/cpuinfo").read_text() if sys.platform == "linux" else ""
+    name = match[1] if (match := re.search(r"model name\s*: (.*)", facts)) else platform.machine()
+    return f"{name} x{usable_cores()}{', bf16' if cpu_has_bfloat16() else ''}"
 
 
 def run_peer(python: str, script: str, *arguments: object) -> Any:
@@ -61,6 +63,27 @@ def markdown_table(header: Iterable[str], rows: Iterable[Iterable[object]]) -> s
     header = list(header)
     lines = [header, ["---"] * len(header), *rows]
     return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
+
+
+class GeneratedTable:
+    """The table between the two marks in a page of the docs."""
+
+    _BETWEEN = re.compile(r"(?<=<!-- generated -->\n).*?(?=<!-- end -->)", re.DOTALL)
+
+    def __init__(self, page: str) -> None:
+        self._file = Path(__file__).resolve().parents[1] / "docs" / page
+
+    def rows(self) -> list[list[str]]:
+        lines = self._BETWEEN.search(self._file.read_text(encoding="utf-8"))[0].strip().splitlines()
+        return [[cell.strip() for cell in line[1:-1].split("|")] for line in lines[2:]]
+
+    def write(self, header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
+        table, text = (
+            f"\n{markdown_table(header, rows)}\n\n",
+            self._file.read_text(encoding="utf-8"),
+        )
+        with atomic_file(self._file) as staging:
+            staging.write_bytes(self._BETWEEN.sub(lambda _: table, text).encode())
 
 
 def publish_tables(sections: Iterable[str], folder: Path) -> None:

@@ -19,7 +19,6 @@ from keras_vreid.training import Contrastive, load_recipe
 from keras_vreid.training.assembly import augmentations, build_optimizer
 from keras_vreid.training.datasets import Batches, LabelledImages
 from keras_vreid.training.hardware import training_copy
-from keras_vreid.training.losses import unit_rows
 
 SITES = [
     {"vehicles": vehicles, "seed": seed, "viewpoint_spread": spread, "cameras": 200}
@@ -33,7 +32,7 @@ _STEPS_AN_EPOCH, _GROUP, _NEIGHBOURS = 100, 4, 20
 class Plan:
     """A batch holds two views each of `real` and of `simulated` vehicles.
 
-    Simulated crops already vary by camera, so they get only the share `softer` of each augmentation.
+    Simulated crops already vary by camera, so they get the share `softer` of each augmentation.
     """
 
     steps: int
@@ -46,7 +45,6 @@ class Plan:
     softer: float = 0.5
     temperature: float = 0.07
     stripes: float = 0.5
-    distillation: float = 0.0
     seed: int = 0
 
 
@@ -144,62 +142,37 @@ def mixed_batches(real: Sightings, sites: list[Sightings], size: tuple, plan: Pl
 
 
 def resnet34_start() -> keras.Model:
-    """ImageNet's ResNet-34 up to its eleventh block, which is as much as `accurate` has room for."""
+    """ImageNet's ResNet-34 up to its eleventh block, which is all that the zoo has room for."""
     whole = vreid.models.ResNet(34, stages=3, input_size=128)
     trunk = keras.Model(whole.input, whole.get_layer("layer3_3_out").output, name="resnet34")
     return vreid.models.DirectionalHead(trunk, "H")
 
 
-def mixed_loss(plan: Plan, features: int):
+def mixed_loss(plan: Plan):
     """Contrasts within each domain only, so that nothing is gained by telling the two apart.
 
-    Each horizontal stripe must also match alone. A teacher's embeddings follow the student's.
+    Each horizontal stripe must also match alone.
     """
     contrast = Contrastive(plan.temperature)
     domains = [slice(0, 2 * plan.real), slice(2 * plan.real, None)][: 1 + bool(plan.simulated)]
 
-    def rivals(embeddings):
-        units = unit_rows(embeddings)
-        cosines = ops.matmul(units, ops.transpose(units)) - 1e4 * ops.eye(units.shape[0])
-        return ops.log_softmax(cosines / (2 * plan.temperature))
-
     def loss(labels, outputs):
         total = 0.0
         for rows in domains:
-            own = outputs[rows, :features]
+            own = outputs[rows]
             total += contrast(labels[rows], own)
             stripes = [contrast(labels[rows], stripe) for stripe in ops.split(own, 4, axis=1)]
             total += plan.stripes * sum(stripes) / 4
-            if plan.distillation:
-                taught = rivals(outputs[rows, features:])
-                gaps = ops.sum(ops.exp(taught) * (taught - rivals(own)), axis=1)
-                total += plan.distillation * ops.mean(gaps)
         return total / len(domains)
 
     return loss
 
 
-def train_mixed(
-    network: keras.Model,
-    batches: Batches,
-    plan: Plan,
-    teacher: keras.Model | None = None,
-    callbacks: tuple = (),
-) -> None:
+def train_mixed(network: keras.Model, batches: Batches, plan: Plan) -> None:
     """Trains `network` in place. Its embedding must be four horizontal stripes."""
     keras.utils.set_random_seed(plan.seed)
     working = training_copy(network)
-    images = keras.Input(network.input_shape[1:])
-    outputs = working(images)
-    if teacher is not None:
-        teacher = training_copy(teacher)
-        teacher.name, teacher.trainable = "teacher", False
-        outputs = ops.concatenate([outputs, ops.stop_gradient(teacher(images))], axis=1)
-    model = keras.Model(images, outputs)
     spec = load_recipe(optimizer={"learning_rate": plan.learning_rate}).optimizer
-    optimizer = build_optimizer(spec, plan.steps, model.trainable_weights)
-    model.compile(optimizer, mixed_loss(plan, network.output_shape[1]))
-    epochs = plan.steps // _STEPS_AN_EPOCH
-    callbacks = [make(working) for make in callbacks]
-    model.fit(batches.dataset(), epochs=epochs, callbacks=callbacks, shuffle=False, verbose=2)
+    working.compile(build_optimizer(spec, plan.steps, working.trainable_weights), mixed_loss(plan))
+    working.fit(batches.dataset(), epochs=plan.steps // _STEPS_AN_EPOCH, shuffle=False, verbose=2)
     network.set_weights(working.get_weights())

@@ -9,6 +9,7 @@ import shutil
 import pytest
 from support import ROOT, run_vreid
 
+import keras_vreid
 from keras_vreid.data.writing import write_manifest
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -50,6 +51,11 @@ def test_a_pages_examples_run(page, site, tmp_path, monkeypatch):
                 (tmp_path / target.split()[0]).write_text(output, encoding="utf-8")
         else:
             exec(code, namespace)
+
+
+def test_the_api_page_names_everything():
+    page = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
+    assert [name for name in keras_vreid.__all__ if f"`{name}`" not in page] == []
 
 
 @pytest.mark.parametrize("name", WITH_DOCTESTS)

@@ -26,5 +26,28 @@ jobs:
         with:
           python-version: ${{ matrix.python }}
           cache: pip
+      - uses: mamba-org/setup-micromamba@v2
+        if: runner.os == 'Linux'
       - run: bash .ci/run
         shell: bash
+
+  serving:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+          cache: pip
+      - run: python run.py vreid export --zoo
+      - run: docker compose up --detach
+      - name: Wait for the models to load
+        run: >
+          curl --fail --silent --show-error --retry 60 --retry-delay 3 --retry-all-errors
+          http://127.0.0.1:8501/v1/models/default/metadata
+      - run: python run.py pytest tests/serving/test_client.py
+        env:
+          VREID_SERVING: 127.0.0.1
+      - run: docker compose logs
+        if: failure()

@@ -59,5 +59,5 @@ gallery = typer.Typer(
     help="Keep a searchable gallery.", no_args_is_help=True, rich_markup_mode=None
 )
 app.add_typer(gallery, name="gallery")
-for command in (site_commands.add, site_commands.remove, site_commands.rebuild, site_commands.info):
-    gallery.command()(command)
+for action in (site_commands.add, site_commands.remove, site_commands.rebuild, site_commands.info):
+    gallery.command()(action)

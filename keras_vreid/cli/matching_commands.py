@@ -107,7 +107,10 @@ def search(
         searched = vreid.Gallery(searched, model, create=False, engine=engine, precision=precision)
         embedder = None
     else:
-        embedder = vreid.Embedder(model or "default", engine=engine, precision=precision)
+        from keras_vreid.workflows.embedding import preset_for
+
+        name = model or preset_for(embeddings)
+        embedder = vreid.Embedder(name, engine=engine, precision=precision)
     results = vreid.search(
         groups,
         searched,

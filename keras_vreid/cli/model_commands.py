@@ -94,7 +94,8 @@ def adapt(
     if json:
         return printing.show_json(asdict(result))
     print(
-        f"Adapted to {result.cameras} camera(s), from {result.images} crops and {result.matches} matches among them."
+        f"Adapted to {result.cameras} camera(s), "
+        f"from {result.images} crops and {result.matches} matches among them."
     )
     print(f"Use it with: --model {out}")
 
@@ -129,7 +130,8 @@ def convert(
     if json:
         return printing.show_json({"out": out, **asdict(card)})
     print(
-        f"Converted it for {height} x {width} images, with {pooling} pooling. Use it with: --model {out}"
+        f"Converted it for {height} x {width} images, with {pooling} pooling. Use it with: "
+        f"--model {out}"
     )
 
 
@@ -144,7 +146,8 @@ def quantize(
     if json:
         return printing.show_json({"out": out, "lowest_cosine": lowest})
     print(
-        f"The lowest cosine with float32 is {lowest:.4f}. Use it with: --model {out} --precision int8"
+        f"The lowest cosine with float32 is {lowest:.4f}. Use it with: "
+        f"--model {out} --precision int8"
     )
 
 

@@ -71,11 +71,13 @@ def show_matches(results: list[SearchResult]) -> None:
 def show_site(site: Site, most: int = 10) -> None:
     linking = site.linking
     print(
-        f"{linking.count} vehicles, in {len(linking.of_track)} tracks from {len(site.tables.counts)} cameras."
+        f"{linking.count} vehicles, in {len(linking.of_track)} tracks from "
+        f"{len(site.tables.counts)} cameras."
     )
     if linking.likely_vehicles < 0.97 * linking.count:
         print(
-            f"Some links were too unsure to make. With them, there would be about {linking.likely_vehicles}."
+            "Some links were too unsure to make. With them, "
+            f"there would be about {linking.likely_vehicles}."
         )
     rows = [
         [
@@ -95,7 +97,8 @@ def show_gallery(info: dict[str, Any]) -> None:
     if info["features"]:
         print(
             _printable(
-                f"Model: {info['model'] or 'none'} ({info['fingerprint'] or 'no fingerprint'}), {info['features']} values."
+                f"Model: {info['model'] or 'none'} ({info['fingerprint'] or 'no fingerprint'}), "
+                f"{info['features']} values."
             )
         )
     if info["first"] is not None:

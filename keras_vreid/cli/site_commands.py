@@ -37,7 +37,7 @@ def crop(
     day_first: options.DayFirst = None,
     json: options.Json = False,
 ) -> None:
-    """Cut each vehicle's best crops from a video, given a detector's boxes."""
+    """Cut vehicles' crops from a video, given a detector's boxes."""
     numbers = None if classes is None else classes.replace(",", " ").split()
     if numbers is not None and not all(number.isdecimal() for number in numbers):
         raise vreid.InputError(f'--classes must be numbers, like 2,3,5,7. Received "{classes}".')
@@ -65,7 +65,8 @@ def crop(
     for each in results:
         state = "" if each.is_new else ", from an earlier run"
         print(
-            f"{each.video}: {each.crops} crops of {each.tracks} tracks{state}. Look at {each.sheet}."
+            f"{each.video}: {each.crops} crops of {each.tracks} tracks{state}. "
+            f"Look at {each.sheet}."
         )
     print(f"They are listed in {results[0].manifest}.")
 
@@ -76,7 +77,7 @@ def link(
     distances: Annotated[Path | None, Option(help="A table of from, to and metres.")] = None,
     link_precision: Annotated[
         float, Option(min=0, max=1, help="Stop linking when fewer pairs than this may be right.")
-    ] = 0.91,
+    ] = 0.93,
     embeddings: options.StoredEmbeddings = None,
     model: options.OptionalModel = None,
     skip_bad: options.SkipBad = False,
@@ -118,7 +119,8 @@ def calibrate(
     how = "labelled" if fitted.labelled else "linked without labels"
     print(f"Fitted on {fitted.size} sightings of {fitted.vehicles} vehicles, {how}.")
     print(
-        f"At this size, a score of {even:.2f} is an even bet, and false-match rates down to {lowest:.2g} can be set."
+        f"At this size, a score of {even:.2f} is an even bet, "
+        f"and false-match rates down to {lowest:.2g} can be set."
     )
     print(f"Use it with: vreid search --calibration {out}")
 
@@ -143,7 +145,8 @@ def add(
         if json:
             return printing.show_json(asdict(result) | {"count": len(opened)})
         print(
-            f"Added {result.added}; {result.known} were there already. The gallery holds {len(opened)}."
+            f"Added {result.added}; {result.known} were there already. "
+            f"The gallery holds {len(opened)}."
         )
 
 

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from keras_vreid.data.boxes import Boxes, Numbers
 from keras_vreid.data.sightings import TRACK_GAP_SECONDS
 
-_LEAST_OVERLAP, _LOST_SECONDS = 0.2, 1.0
+_LEAST_OVERLAP, _LOST_SECONDS = 0.3, 1.0
 
 
 def areas(corners: Numbers) -> Numbers:
@@ -54,9 +54,8 @@ def track_numbers(boxes: Boxes, rate: float) -> NDArray[np.int64]:
                 ]
             )
             shared = intersections(boxes.corners[loose], ahead)
-            overlap = shared / (
-                areas(boxes.corners[loose])[:, None] + areas(ahead) - shared + 1e-12
-            )
+            # Over the sizes' geometric mean, which forgives a box that grows on entering.
+            overlap = shared / np.sqrt(areas(boxes.corners[loose])[:, None] * areas(ahead) + 1e-12)
             for box, track in zip(
                 *linear_sum_assignment(-overlap * (overlap >= _LEAST_OVERLAP)), strict=True
             ):

@@ -56,7 +56,8 @@ def read_boxes(
         table, vehicles = _read_yolo(source, video, sixth_column)
         if stride is None and table[:, 0].max() <= (video_frames + 1) // 2 and video_frames > 2:
             raise InputError(
-                f"The labels in {source} end at {table[:, 0].max():.0f}, and {video} has {video_frames} "
+                f"The labels in {source} end at {table[:, 0].max():.0f}, "
+                f"and {video} has {video_frames} "
                 "frames. Detection with a frame stride renumbers its files. Pass the --stride "
                 "that was used, or --stride 1 if the rest of the video is empty."
             )
@@ -73,7 +74,8 @@ def read_boxes(
         )
         if not is_vehicle.any():
             raise InputError(
-                f"{source} has no box of the vehicle classes {list(wanted)}, only {others}. Name yours with --classes."
+                f"{source} has no box of the vehicle classes {list(wanted)}, only {others}. "
+                "Name yours with --classes."
             )
         logger.info(f"Leaving out boxes that are not of the classes {list(wanted)}: {others}.")
     kept = is_vehicle & ~(scores < min_score)
@@ -90,15 +92,14 @@ def read_boxes(
 def _numbers(file: Path, fewest: int, most: int, form: str) -> list[list[float]]:
     rows: list[list[float]] = []
     for number, line in enumerate(read_text(file).split("\n"), start=1):
-        line = line.replace('"', "").strip()
+        line = line.replace('"', "").strip().rstrip(",; ")
         # With semicolons or tabs between the values, a comma is a decimal mark.
         cells = (
-            re.split(r"[;\s]+", line.replace(",", "."))
+            re.split(r" *[;\t] *| +", line.replace(",", "."))
             if re.search(r";|\t|^[^,]* [^,]* ", line)
             else line.split(",")
         )
-        cells = [cell for cell in cells if cell.strip()]
-        if not cells or line.startswith("#") or (not rows and cells[0].lower().startswith("frame")):
+        if not line or line.startswith("#") or (not rows and cells[0].lower().startswith("frame")):
             continue
         try:
             rows.append([float(cell) for cell in cells])
@@ -144,7 +145,8 @@ def _read_yolo(
     if len(stems := {stem for _, stem, _ in files}) > 1:
         if video.stem not in stems:
             raise InputError(
-                f"{folder} has labels of several videos ({', '.join(sorted(stems)[:4])}), and none is {video.stem}."
+                f"{folder} has labels of several videos ({', '.join(sorted(stems)[:4])}), "
+                f"and none is {video.stem}."
             )
         files = [each for each in files if each[1] == video.stem]
     form = "class cx cy w h, then perhaps a score and a track id"
@@ -165,7 +167,8 @@ def _read_yolo(
         is_whole, is_small = not (extra % 1).any(), extra.max() <= 1
         if sixth is None and is_whole == is_small:
             raise InputError(
-                f"The sixth column in {folder} could be a score or a track id. Pass --sixth-column score or track."
+                f"The sixth column in {folder} could be a score or a track id. "
+                "Pass --sixth-column score or track."
             )
         if (sixth or ("track" if is_whole else "score")) == "track":
             scores, tracks = tracks, scores

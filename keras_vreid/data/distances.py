@@ -22,6 +22,8 @@ def read_distances(file: Path) -> Distances:
     distances: Distances = {}
     for row, origin, destination, text in zip(rows, *cells.values(), strict=True):
         digits = re.sub(r"[\s']|m$", "", text)
+        if grouped := re.fullmatch(r"\d{1,3}([.,])\d{3}(?!\1)[.,]\d+", digits):
+            digits = digits.replace(grouped[1], "")
         if not re.fullmatch(r"\d+([.,]\d+)?", digits) or re.fullmatch(
             r"[1-9]\d{0,2}[.,]\d{3}", digits
         ):

@@ -47,14 +47,15 @@ class Video:
         self._size = np.tile([self._capture.get(side) for side in sides], 2)
 
     def cuts(self, boxes: Boxes, per_track: int) -> Iterator[Cut]:
-        """Splits each track's whole boxes into `per_track` stretches, and yields each one's sharpest."""
+        """Splits each track's best boxes into `per_track` stretches, and yields their sharpest."""
         corners = boxes.corners * (self._size if boxes.fractions else 1)
         tracks = track_numbers(boxes, self.rate)
         stretches = _stretches(boxes.frames, tracks, self._grades(boxes.frames, corners), per_track)
         if not (stretches >= 0).any():
             width, height = self._size[:2].astype(int)
             raise InputError(
-                f"No box covers {_SMALLEST_SIDE} pixels a side of {self.file}, which is {width} x {height}."
+                f"No box covers {_SMALLEST_SIDE} pixels a side of {self.file}, "
+                f"which is {width} x {height}."
             )
         wanted = np.flatnonzero(stretches >= 0)
         by_frame, left = rows_by_frame(boxes.frames[wanted]), np.bincount(stretches[wanted])
@@ -90,7 +91,8 @@ class Video:
                 if not self._capture.grab():
                     raise InputError(
                         f"{self.file} ends after {frame} frames, but the boxes go on to frame "
-                        f"{last + 1}. They are of another video or stride, or the file is cut short."
+                        f"{last + 1}. They are of another video or stride, "
+                        "or the file is cut short."
                     )
                 stamp = self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
                 first_stamp = first_stamp if frame else stamp

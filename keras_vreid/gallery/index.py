@@ -37,8 +37,9 @@ class Entries(NamedTuple):
             chosen &= np.isin(self.cameras, np.unique(camera_hashes(selection.cameras)))
         return chosen
 
-    def joined(self, later: "Entries") -> "Entries":
-        return Entries._make(map(np.concatenate, zip(self, later, strict=True)))
+    def joined(self, *later: "Entries") -> "Entries":
+        parts: list[Any] = [self, *later]
+        return Entries._make(map(np.concatenate, zip(*parts, strict=True)))
 
 
 NO_ENTRIES = Entries(np.zeros(0, np.int64), np.zeros(0, np.uint32), np.zeros(0))
@@ -74,7 +75,9 @@ class Index:
     def train(cls, generation: str, sample: Vectors, lists: int) -> "Index":
         import faiss
 
-        index = faiss.index_factory(sample.shape[1], f"IVF{lists},SQ8", faiss.METRIC_INNER_PRODUCT)
+        index: Any = faiss.index_factory(
+            sample.shape[1], f"IVF{lists},SQ8", faiss.METRIC_INNER_PRODUCT
+        )
         index.cp.min_points_per_centroid = 1
         index.train(sample)
         return cls(generation, 0, 1.0, NO_ENTRIES, np.zeros(0, np.int32), index)
@@ -82,11 +85,11 @@ class Index:
     def extend(self, parts: Iterable[tuple[Entries, Vectors]]) -> None:
         from faiss import swig_ptr
 
-        entries, lists, places = [self.entries], [self.lists], len(self.lists)
+        entries, lists, places = [], [self.lists], len(self.lists)
         for part, vectors in parts:
             homes = self.faiss_index.quantizer.assign(vectors, 1).ravel()
             # Held by name, because FAISS gets bare pointers to them.
-            arrays = (
+            arrays: Any = (
                 np.ascontiguousarray(vectors, np.float32),
                 places + np.arange(len(homes)),
                 homes,
@@ -95,7 +98,7 @@ class Index:
             places, self.last_id = places + len(homes), int(part.ids[-1])
             entries.append(part)
             lists.append(homes.astype(np.int32))
-        self.entries = Entries._make(map(np.concatenate, zip(*entries, strict=True)))
+        self.entries = self.entries.joined(*entries)
         self.lists = np.concatenate(lists)
 
     def tune(self, sample: Vectors) -> None:
@@ -114,7 +117,8 @@ class Index:
     def erase(self, ids: Rows, generation: str) -> None:
         places = np.flatnonzero(np.isin(self.entries.ids, ids))
         self.faiss_index.remove_ids(places)
-        for column, blank in zip((*self.entries, self.lists), (-1, 0, np.nan, -1), strict=True):
+        columns: list[Any] = [*self.entries, self.lists]
+        for column, blank in zip(columns, (-1, 0, np.nan, -1), strict=True):
             column[places] = blank
         self.generation = generation
 
@@ -145,9 +149,8 @@ class Index:
     def _search(self, queries: Vectors, count: int, probes: int, selector: Any = None) -> Any:
         import faiss
 
-        settings = faiss.SearchParametersIVF(
-            nprobe=min(probes, self.faiss_index.nlist), sel=selector
-        )
+        settings = faiss.SearchParametersIVF()
+        settings.nprobe, settings.sel = min(probes, self.faiss_index.nlist), selector
         return self.faiss_index.search(queries, count, params=settings)
 
     def save(self, file: Path) -> None:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, ClassVar
 from urllib.parse import unquote
 
 import numpy as np
@@ -21,11 +21,11 @@ _MOST_INDEXED_VALUES, _MOST_CANDIDATES = 4000, 1000
 class PostgresStore(store.Store):
     """`url` is libpq's. Its extra setting `gallery` names the schema, by default "vreid"."""
 
-    _TYPES = {
+    _TYPES: ClassVar = {
         "id": "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
         "bytes": "BYTEA",
         "vector": "vector",
-    }  # noqa: RUF012
+    }
 
     def __init__(self, url: str, create: bool) -> None:
         try:
@@ -46,7 +46,8 @@ class PostgresStore(store.Store):
                 **{"connect_timeout": 15, **settings}, autocommit=True
             )
             self._execute(
-                "SELECT set_config('search_path', ? || ',' || current_setting('search_path'), false)",
+                "SELECT set_config('search_path', ? || ',' || current_setting('search_path'), "
+                "false)",
                 [f'"{self._schema}"'],
             )
             if not self._has_tables():
@@ -170,7 +171,8 @@ class PostgresStore(store.Store):
                 half = f"halfvec({int(self.setting('features'))})"
                 self._execute("SET LOCAL maintenance_work_mem = '512MB'")
                 self._execute(
-                    f"CREATE INDEX by_looks ON sightings USING hnsw ((embedding::{half}) halfvec_ip_ops)"
+                    f"CREATE INDEX by_looks ON sightings USING hnsw ((embedding::{half}) "
+                    "halfvec_ip_ops)"
                 )
                 self._execute("ANALYZE sightings")
 

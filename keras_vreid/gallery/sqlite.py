@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from filelock import FileLock
@@ -37,7 +37,11 @@ class SqliteStore(store.Store):
     Whoever changes the index takes its lock before any transaction, never within one.
     """
 
-    _TYPES = {"id": "INTEGER PRIMARY KEY AUTOINCREMENT", "bytes": "BLOB", "vector": "BLOB"}  # noqa: RUF012
+    _TYPES: ClassVar = {
+        "id": "INTEGER PRIMARY KEY AUTOINCREMENT",
+        "bytes": "BLOB",
+        "vector": "BLOB",
+    }
 
     def __init__(self, folder: Path, create: bool) -> None:
         self.name, self._folder, self._file = str(folder), folder, folder / INDEX_FILE
@@ -163,13 +167,10 @@ class SqliteStore(store.Store):
     def _is_behind(self) -> bool:
         if self.count <= store.EXACT_SIGHTINGS:
             return False
-        held = self._index and (self._index.generation, self._index.last_id)
-        generation = self.setting("generation")
-        covered = [
-            last
-            for own, last in filter(None, (held, Index.header(self._file)))
-            if own == generation
-        ]
+        states, generation = [Index.header(self._file)], self.setting("generation")
+        if self._index:
+            states.append((self._index.generation, self._index.last_id))
+        covered = [last_id for own, last_id in states if own == generation]
         newest = self._execute("SELECT max(id) FROM sightings").fetchone()[0]
         return not covered or newest - max(covered) > store.EXACT_SIGHTINGS // 5
 
@@ -221,7 +222,7 @@ class SqliteStore(store.Store):
                 generation, count = self.setting("generation"), self.count
                 needs_vacuum = self.setting("needs_vacuum")
             if needs_vacuum:
-                # Deleted rows are zeroed, but a page that was once rearranged may hold a stray copy.
+                # Deleted rows are zeroed, but a rearranged page may hold a stray copy.
                 with self._explaining_failure():
                     self._execute("VACUUM")
                 with self.transaction(write=True):

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict, dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -59,7 +59,7 @@ class Store(ABC):
     """Every method but `remove` and `reindex` runs inside `transaction`."""
 
     name: str
-    _TYPES: dict[str, str]
+    _TYPES: ClassVar[dict[str, str]]
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
@@ -135,7 +135,8 @@ class Store(ABC):
 
     def _set(self, **settings: object) -> None:
         self._execute_many(
-            "INSERT INTO settings VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value",
+            "INSERT INTO settings VALUES (?, "
+            "?) ON CONFLICT (name) DO UPDATE SET value = excluded.value",
             [(name, str(value)) for name, value in settings.items()],
         )
 

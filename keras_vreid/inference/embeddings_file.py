@@ -11,7 +11,7 @@ import numpy as np
 
 from keras_vreid.data.sightings import Labels, Sightings, as_labels
 from keras_vreid.errors import InputError
-from keras_vreid.inference.shards import read_shards
+from keras_vreid.inference.shards import are_shards, job_of, read_shards
 from keras_vreid.matching.similarity import Vectors, as_vectors
 
 EMBEDDINGS_FORMAT = 1
@@ -43,7 +43,7 @@ class Embeddings:
 
         It also reads a folder of shards from Ray, or one of them.
         """
-        if Path(file).is_dir() or Path(file).suffix == ".parquet":
+        if are_shards(Path(file)):
             return cls(*read_shards(Path(file)))
         if not Path(file).is_file():
             raise InputError(f"{file} does not exist.")
@@ -65,6 +65,17 @@ class Embeddings:
             if "allow_pickle" in reason:
                 reason = "it holds pickled objects. Save `paths` as np.array(paths, dtype=str)."
             raise InputError(f"{file} cannot be used: {reason}") from error
+
+    @classmethod
+    def fingerprint_of(cls, file: str | Path) -> str | None:
+        """Reads the fingerprint alone. What is wrong with a file is left for `read` to say."""
+        if are_shards(Path(file)):
+            return job_of(Path(file)).fingerprint
+        try:
+            with Path(file).open("rb") as stream, np.load(stream, allow_pickle=False) as stored:
+                return str(stored["fingerprint"])
+        except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile):
+            return None
 
     def require_model(self, fingerprint: str) -> None:
         """Refuses to be mixed with another model's embeddings."""

@@ -100,17 +100,29 @@ def quantize(graph: Any, calibration: Calibration) -> None:
         misfits = np.abs(ranges[:, 0] / _length(convolution) - 1)
         if misfits.min() > 1e-4:
             raise RuntimeError("the calibration is of other weights")
-        kernel = convolution.input_value(1)
-        reach = np.abs(kernel.get_node().data).max(axis=(1, 2, 3), keepdims=True) + 1e-12
+        values = convolution.input_value(1).get_node().data
+        reach = np.abs(values).max(axis=(1, 2, 3), keepdims=True) + 1e-12
+        kernel = ops.constant(_round_evenly(values * (127 / reach)) * (reach / 127))
         convolution.input(1).replace_source_output(rounded(kernel, -reach, reach, 255))
         source = convolution.input_value(0)
         while source.get_node().get_type_name() in _RANGE_KEEPERS:
             source = source.get_node().input_value(0)
         if source.get_node().get_type_name() != "FakeQuantize":
             readers = source.get_target_inputs()
-            replacement = rounded(source, *ranges[misfits.argmin(), 1:], 256)
+            _, low, high = ranges[misfits.argmin()]
+            replacement = rounded(source, low, high, 256)
             for reader in readers:
                 reader.replace_source_output(replacement)
+
+
+def _round_evenly(kernel: Batch) -> Batch:
+    """Rounds so that the errors in each window nearly cancel, as nearby pixels are alike."""
+    windows = kernel.reshape(*kernel.shape[:2], -1)
+    floors = np.floor(windows)
+    rests = windows - floors
+    staying = rests.shape[2] - np.rint(rests.sum(axis=2, keepdims=True)).astype(np.intp)
+    bars = np.take_along_axis(np.sort(rests, axis=2), (staying - 1).clip(0), axis=2)
+    return (floors + ((rests > bars) | (staying == 0))).clip(-127, 127).reshape(kernel.shape)
 
 
 def _convolutions(graph: Any) -> list[Any]:

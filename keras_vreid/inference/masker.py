@@ -42,6 +42,7 @@ class Masker:
         precision: Precision = "auto",
     ) -> None:
         self._engine, self.fingerprint = load_engine(model, "segmentation", engine, precision)
+        self.precision = self._engine.precision
 
     def mask(self, image: Pixels) -> Mask:
         """Returns True where an RGB image shows its vehicle, at the image's size."""

@@ -10,7 +10,7 @@ from keras_vreid.inference.address import is_address
 from keras_vreid.inference.embedder import Embedder
 from keras_vreid.startup import import_keras
 from keras_vreid.zoo.card import CARD_FILE, Card
-from keras_vreid.zoo.presets import from_preset, list_presets, locate, read_card
+from keras_vreid.zoo.presets import from_preset, locate
 
 
 def pack(embedder: Embedder) -> StoredModel:
@@ -55,10 +55,3 @@ def write_out(model: StoredModel, folder: Path) -> str:
     for name, content in model.files.items():
         (folder / Path(name).name).write_bytes(content)
     return model.address or str(folder)
-
-
-def preset_of(fingerprint: str, engine: str, precision: str) -> Embedder | None:
-    """Returns the preset that made an embeddings file, if one did."""
-    options: dict = {"engine": engine, "precision": precision}
-    names = (name for name in list_presets() if read_card(name).fingerprint == fingerprint)
-    return next((Embedder(name, **options) for name in names), None)

@@ -45,6 +45,14 @@ class Job:
         return [folder / f"part-{number:06d}.parquet" for number in range(self.shards)]
 
 
+def are_shards(source: Path) -> bool:
+    return source.is_dir() or source.suffix == ".parquet"
+
+
+def job_of(source: Path) -> Job:
+    return Job.read(source if source.is_dir() else source.parent)
+
+
 def write_shard(file: Path, paths: Labels, vectors: Vectors) -> None:
     import pyarrow
     import pyarrow.parquet
@@ -70,14 +78,16 @@ def read_shards(source: Path) -> tuple[Vectors, Labels, str]:
     """Returns the embeddings, paths and fingerprint of a whole folder, or of one shard in it."""
     import pyarrow.parquet
 
-    job = Job.read(source if source.is_dir() else source.parent)
+    job = job_of(source)
     files = job.files(source) if source.is_dir() else [source]
     counts = [rows_in(file) for file in files]
     if None in counts:
         raise InputError(
-            f"{source} is unfinished: {counts.count(None)} of {len(files)} shard(s) are missing. Repeat its command."
+            f"{source} is unfinished: {counts.count(None)} of {len(files)} shard(s) are missing. "
+            "Repeat its command."
         )
-    vectors, paths = np.zeros((0, 1), np.float32), []
+    vectors = np.zeros((0, 1), np.float32)
+    paths: list[str] = []
     for file in files:
         table = pyarrow.parquet.ParquetFile(file).read()
         column = table["embedding"].combine_chunks()

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from keras_vreid.atomic import atomic_file
 from keras_vreid.data.sightings import Sightings, label_codes
 from keras_vreid.errors import InputError
-from keras_vreid.matching.fusion_fit import logistic_step, sigmoid
+from keras_vreid.matching.fusion_fit import Values, logistic_step, sigmoid
 from keras_vreid.matching.neighbours import Rows, all_neighbours
 from keras_vreid.matching.results import SearchResult
 from keras_vreid.matching.similarity import Vectors, as_vectors, unit_vectors
@@ -57,15 +57,16 @@ class MatchCalibration:
         matches = _match_cosines(units, codes, sightings[rows].track_codes())
         if vehicles < _FEWEST_VEHICLES or not len(matches):
             raise InputError(
-                f"{sightings.source} shows {vehicles} vehicle(s), and {len(matches)} pair(s) of "
-                f"sightings of one. Calibration needs {_FEWEST_VEHICLES} vehicles, some seen twice."
+                f"{sightings.source} shows {vehicles} vehicle(s). Calibration needs "
+                f"{_FEWEST_VEHICLES} or more, and some of them in two tracks."
             )
         # Far down a ranking, scores all mean "no". The line is fitted where the answer is open.
         floor = float(np.median(rivals[:, 4]))
         sides = matches[matches > floor], rivals[rivals > floor]
         cosines = np.concatenate(sides)
         features = np.stack([np.ones_like(cosines), (cosines - floor) / cosines.std()])
-        truth, line = np.arange(len(cosines)) < len(sides[0]), np.zeros(2)
+        truth = np.arange(len(cosines)) < len(sides[0])
+        line: Values = np.zeros(2)
         for _ in range(30):
             line = logistic_step(line, features, 0, truth, np.zeros(2), np.full(2, 10.0))
         slope = float(line[1] / cosines.std())
@@ -92,7 +93,7 @@ class MatchCalibration:
         return 1 - (1 - _FEWEST_ERRORS / self.vehicles) ** max(1, gallery_size / self.size)
 
     def threshold(self, false_match_rate: float, gallery_size: int) -> float:
-        """Returns the cosine that a match must exceed, so that this share of absent vehicles does."""
+        """Returns the cosine that this share of absent vehicles' best matches exceed."""
         if not 0 < false_match_rate < 1:
             raise InputError(
                 f"`false_match_rate` must be between 0 and 1. Received {false_match_rate}."
@@ -120,7 +121,7 @@ class MatchCalibration:
         false_match_rate: float | None,
         fingerprint: str | None,
     ) -> list[SearchResult]:
-        """Gives each match its probability and, with a rate, drops those that are not good enough."""
+        """Gives each match its probability and, with a rate, drops the weak ones."""
         if fingerprint and self.fingerprint not in ("", fingerprint):
             raise InputError(
                 f"The calibration is for model {self.fingerprint}, not {fingerprint}. Fit it again."

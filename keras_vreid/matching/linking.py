@@ -17,7 +17,7 @@ from keras_vreid.matching.pairing import Pairs, pair_tracks
 from keras_vreid.matching.tracks import Tracks, cameras_and_times
 
 MAX_TRACKS = 500_000
-PRECISION = 0.91
+PRECISION = 0.93
 
 _LEAST_PROBABILITY = 0.3
 _TOP_SPEED, _SHARED_VIEW_METRES, _AT_ONCE_SECONDS = 70.0, 100.0, 1.0
@@ -96,7 +96,8 @@ def require_linkable(sightings: Sightings, distances: Distances | None) -> None:
     for name, missing in (("camera", cameras == ""), ("time", np.isnan(times))):
         if missing.any() and not missing.all():
             raise InputError(
-                f"{sightings.place(int(missing.argmax()))}: `{name}` is empty ({missing.sum()} such "
+                f"{sightings.place(int(missing.argmax()))}: "
+                f"`{name}` is empty ({missing.sum()} such "
                 "row(s)). Linking needs it in every row. Fill it in, or leave those rows out."
             )
     if len(names := set(cameras)) > MAX_CAMERAS:
@@ -106,7 +107,8 @@ def require_linkable(sightings: Sightings, distances: Distances | None) -> None:
     if distances and not any(a in names and b in names for a, b in distances):
         stranger = min({name for pair in distances for name in pair} - names)
         raise InputError(
-            f'No distance is between two of the cameras: there is no "{stranger}". {suggest(stranger, sorted(names))}'
+            f'No distance is between two of the cameras: there is no "{stranger}". '
+            f"{suggest(stranger, sorted(names))}"
         )
 
 

@@ -21,7 +21,7 @@ class Nuisance(NamedTuple):
     shares: Vectors
 
     def remove_from(self, vectors: Vectors) -> Vectors:
-        return vectors - (vectors @ self.directions.T * self.shares) @ self.directions
+        return np.asarray(vectors - (vectors @ self.directions.T * self.shares) @ self.directions)
 
 
 def find_nuisance(units: Vectors, cameras: Rows, first: Rows, second: Rows) -> Nuisance:

@@ -25,7 +25,7 @@ from keras_vreid.matching.tracks import camera_means
 
 _ROUNDS, _MESSAGE_PASSES, _REFERENCES = 20, 12, 2000
 _ROUTE_ROUNDS, _ROUTE_STEPS = (5, 9, 13, 16), 4
-_PULL = 1.0
+_PULL, _LEAST_LEAD, _IMAGINARY_SLOTS = 1.0, 2.0, 2.0
 # The log-odds' weights for the rows of `_Looks.features`, and how sure those are.
 _PRIOR = np.array([-1.0, 2.5, -1.5, 0.0, 0.0])
 _PRIOR_SPREAD = np.array([3.0, 1.0, 1.0, 1.0, 2.0])
@@ -54,13 +54,15 @@ def pair_tracks(vectors: Vectors, cameras: Rows, times: Seconds | None) -> Pairs
         _Slots(cameras, first, second, bool(timed)),
     )
     temporal: Values = np.zeros(len(first))
+    further: Values = np.zeros(len(first))
     for number in range(_ROUNDS):
         probability = slots.compete(looks.log_odds() + temporal)
         if timed:
             temporal = _temporal_log_odds(timed, probability)
+            further = _further_along(first, second, probability, len(units))
             if number in _ROUTE_ROUNDS:
                 looks.mark_returns(probability)
-        looks.fit(probability, temporal)
+        looks.fit(probability, temporal, further)
     return Pairs(first, second, probability)
 
 
@@ -73,14 +75,18 @@ class _Looks:
         rank = min(len(references), max(5, len(references) // 100))
         blocks = (block @ references.T for block in np.array_split(units, len(units) // 2048 + 1))
         common = np.concatenate([np.partition(block, -rank)[:, -rank].copy() for block in blocks])
-        self._spread = max(float((references[:200] @ references.T).std()), 1e-3)
-        self._cosines = paired_cosines(units, first, second)
+        chance = (references[:200] @ references.T)[~np.eye(len(references), dtype=bool)[:200]]
+        spread = max(float(chance.std()), 1e-3)
+        # On a small site, the best matches may all be chance. To stand out, one must beat this.
+        quartiles = np.quantile(chance, [0.25, 0.5, 0.75])
+        least = quartiles[1] + _LEAST_LEAD * max(quartiles[2] - quartiles[0], 1 / len(units))
+        cosines = paired_cosines(units, first, second)
         best, is_own = np.full(len(units), -1.0), cameras[first] == cameras[second]
         for end in (first, second):
-            np.maximum.at(best, end[~is_own], self._cosines[~is_own])
-        likeness = (self._cosines - np.median(best)) / self._spread
+            np.maximum.at(best, end[~is_own], cosines[~is_own])
+        likeness = (cosines - max(np.median(best), least)) / spread
         # A likeness means less between two of the many white saloons than between yellow buses.
-        crowding = ((common[first] + common[second]) / 2 - np.median(common)) / self._spread
+        crowding = ((common[first] + common[second]) / 2 - np.median(common)) / spread
         returns = np.zeros_like(likeness)
         self.features = np.stack([np.ones_like(likeness), likeness, crowding, is_own, returns])
         keys = cameras[first] * (cameras.max() + 1) + cameras[second]
@@ -104,14 +110,16 @@ class _Looks:
             )
         self.features[4] = ((passed[first] & ahead[second]) != 0) & (self.features[3] == 0)
 
-    def fit(self, probability: Values, temporal: Values) -> None:
+    def fit(self, probability: Values, temporal: Values, further: Values) -> None:
+        """A pair that is one vehicle `further` along its route is no evidence for or against."""
         for _ in range(3):
+            truth = np.minimum(probability + further * sigmoid(self.log_odds() + temporal), 1)
             rest = self._offsets[self._pair] + temporal
             self._line = logistic_step(
-                self._line, self.features, rest, probability, _PRIOR, _PRIOR_SPREAD
+                self._line, self.features, rest, truth, _PRIOR, _PRIOR_SPREAD
             )
             fitted, pull = sigmoid(self.log_odds() + temporal), _CAMERA_PAIR_SPREAD**-2
-            gradient = np.bincount(self._pair, probability - fitted) - pull * self._offsets
+            gradient = np.bincount(self._pair, truth - fitted) - pull * self._offsets
             curvature = np.bincount(self._pair, fitted * (1 - fitted)) + pull
             self._offsets += (gradient / curvature).clip(-1, 1)
 
@@ -121,7 +129,7 @@ class _Slots:
 
     def __init__(self, cameras: Rows, first: Rows, second: Rows, is_timed: bool) -> None:
         ends, kinds = np.stack([first, second]), max(2, int(cameras.max()) + 1)
-        # With times, a track has a slot for its next and its previous. Without, one for each camera.
+        # A track has a slot for its next and its previous or, without times, for each camera.
         kind = np.array([[0], [1]]) if is_timed else cameras[ends[::-1]]
         self._slots = np.unique(ends * kinds + kind, return_inverse=True)[1].reshape(ends.shape)
         groups, self._groups = np.unique(cameras[ends] * kinds + kind, return_inverse=True)
@@ -140,8 +148,23 @@ class _Slots:
             room = 1 / (1 + np.maximum(totals - claims, 0))
         probability = (claims / (1 + totals)).min(axis=0)
         taken = np.bincount(self._groups.ravel(), np.tile(probability, 2))
-        self._empty = (1 - taken / self._sizes).clip(0.05, 1)
+        self._empty = (1 - taken / (self._sizes + _IMAGINARY_SLOTS)).clip(0.05, 1)
         return probability
+
+
+def _further_along(first: Rows, second: Rows, probability: Values, count: int) -> Values:
+    """Returns how likely it is that links lead from `first` to `second` through other tracks."""
+    from scipy.sparse import csr_array
+
+    likely = probability > 0.1
+    links = csr_array((probability[likely], (first[likely], second[likely])), (count, count))
+    paths = links @ links
+    for _ in range(_ROUTE_STEPS - 1):
+        paths = links @ (links + paths)
+        paths.data[paths.data < 0.02] = 0
+        paths.eliminate_zeros()
+    paths.sort_indices()
+    return paths[first, second]
 
 
 def _temporal_log_odds(timed: TimedPairs, probability: Values) -> Values:

@@ -44,7 +44,7 @@ class Searcher:
     ) -> list[SearchResult]:
         """Returns the `top` matches of every query in each table, given its embeddings.
 
-        Only the `allowed` rows of the gallery are matches, and only the best one per vehicle or track.
+        Only `allowed` rows of the gallery match, and with `one_per`, only the best of each.
         """
         tables, vectors, total = [self._gallery], [self._vectors], len(self._gallery)
         results, rows, excluded = [], [], []

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -58,7 +59,7 @@ def site_tables(linking: Linking, distances: Distances | None = None) -> SiteTab
     ends = Counter((cameras[journey[0]], cameras[journey[-1]]) for journey in journeys)
     overall, hourly = defaultdict(list), defaultdict(list)
     for journey in journeys:
-        for start, end in zip(journey, journey[1:], strict=False):
+        for start, end in pairwise(journey):
             leg, seconds = (cameras[start], cameras[end]), times[end] - times[start]
             overall[leg].append(seconds)
             hourly[leg, int(times[start] // 3600 % 24)].append(seconds)

@@ -1,7 +1,7 @@
 """Functional builders. An embedding model takes RGB images in 0-255 and gives one flat vector."""
 
 from keras_vreid.models.classifier import Classifier
-from keras_vreid.models.heads import DirectionalHead, PooledHead
+from keras_vreid.models.heads import DirectionalHead, Ensemble, PooledHead
 from keras_vreid.models.ibn import ResNetIBN
 from keras_vreid.models.qd_dlf import ADFLN, DDFLN, FDLF, HDFLN, QDDLF, VDFLN, ShortDenseTrunk
 from keras_vreid.models.resnet import ResNet
@@ -17,6 +17,7 @@ __all__ = [
     "VDFLN",
     "Classifier",
     "DirectionalHead",
+    "Ensemble",
     "PooledHead",
     "ResNet",
     "ResNetIBN",

@@ -1,6 +1,6 @@
 """What makes a Keras model an embedding model: RGB in 0-255 in, one flat vector out."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import keras
@@ -46,6 +46,18 @@ def embedding_shapes(model: Any) -> tuple[tuple[int, int], int]:
         "at a fixed size, to embeddings of shape (batch, values). "
         f"Received {type(model).__name__} with inputs {inputs} and outputs {outputs}.{advice}"
     )
+
+
+def shared_input(networks: Sequence[keras.Model], argument: str) -> Tensor:
+    """Returns one image input for embedding models that are to be joined, or refuses them."""
+    sizes = {embedding_shapes(network)[0] for network in networks}
+    names = [network.name for network in networks]
+    if len(sizes) != 1 or len(set(names)) < len(names):
+        raise InputError(
+            f"`{argument}` must be networks with one input size and distinct names. "
+            f"Received {names} with sizes {sorted(sizes)}."
+        )
+    return keras.Input((*sizes.pop(), 3), name="images")
 
 
 def is_segmenter(model: Any) -> bool:

@@ -1,12 +1,15 @@
 """Heads that turn any trunk's feature map into an embedding."""
 
+from collections.abc import Sequence
+
 import keras
 from keras import layers
 
 from keras_vreid.errors import InputError
-from keras_vreid.layers import BatchNormNeck, GeneralizedMeanPooling, SpatialNormalization
+from keras_vreid.layers import BatchNormNeck, GeneralizedMeanPooling, Mirror, SpatialNormalization
 from keras_vreid.layers.base import Tensor
 from keras_vreid.layers.directional_pooling import POOLINGS
+from keras_vreid.models.contract import shared_input
 
 
 def DirectionalHead(
@@ -88,3 +91,11 @@ def _feature_map(trunk: keras.Model) -> Tensor:
 def _finish(trunk: keras.Model, features: Tensor, neck: bool, name: str) -> keras.Model:
     embedding = BatchNormNeck(name="neck")(features) if neck else features
     return keras.Model(trunk.inputs[0], embedding, name=name)
+
+
+def Ensemble(networks: Sequence[keras.Model], *, name: str = "ensemble") -> keras.Model:
+    """Joins embedding models of one input size. Each sums over a crop and its mirror image."""
+    images = shared_input(networks, "networks")
+    mirrored = Mirror(name="mirror")(images)
+    views = [layers.Add()([network(images), network(mirrored)]) for network in networks]
+    return keras.Model(images, layers.Concatenate()(views) if views[1:] else views[0], name=name)

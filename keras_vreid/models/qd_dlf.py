@@ -11,7 +11,7 @@ from keras import layers
 
 from keras_vreid.errors import InputError
 from keras_vreid.layers.base import Tensor
-from keras_vreid.models.contract import InputSize, embedding_shapes, normalized_input
+from keras_vreid.models.contract import InputSize, normalized_input, shared_input
 from keras_vreid.models.heads import DirectionalHead, check_directions
 
 _CHANNELS = (64, 128, 192, 256, 320)
@@ -116,14 +116,7 @@ def QDDLF(directions: str | Sequence[keras.Model] = "HVDA", **trunk_options: Any
         raise InputError(f"Options apply to new networks only. Received: {trunk_options}")
     else:
         networks = list(directions)
-    sizes = {embedding_shapes(network)[0] for network in networks}
-    names = [network.name for network in networks]
-    if len(sizes) != 1 or len(set(names)) < len(names):
-        raise InputError(
-            "`directions` must be networks with one input size and distinct names. "
-            f"Received {names} with sizes {sorted(sizes)}."
-        )
-    images = keras.Input((*sizes.pop(), 3), name="images")
+    images = shared_input(networks, "directions")
     features = [network(images) for network in networks]
     joined = layers.Concatenate(name=_JOIN)(features) if features[1:] else features[0]
     return keras.Model(images, joined, name="QDDLF")

@@ -19,7 +19,7 @@ _TICKS = {60: "1m", 600: "10m", 3600: "1h", 86_400: "1d", 2_592_000: "30d"}
 
 
 def camera_map(cameras: list[str], routes: list[Route]) -> tuple[list[Route], dict[str, Any]]:
-    """Returns each camera's busiest routes, of those given busiest first, and each camera's place."""
+    """Returns each camera's busiest routes, and its place. `routes` come busiest first."""
     drawn, met = [], Counter[str]()
     for route in routes:
         if min(met[route.origin], met[route.destination]) < _ROUTES_FROM_A_CAMERA:

@@ -16,7 +16,7 @@ from keras_vreid.layers.base import Tensor
 
 
 def whole_batch(tensor: Tensor) -> Tensor:
-    """Joins every replica's rows, so that pairs are mined across the batch. JAX's are whole already."""
+    """Joins every replica's rows, so that pairs are mined across the batch, as on JAX."""
     if keras.backend.backend() != "tensorflow":
         return tensor
     import tensorflow as tf
@@ -56,7 +56,8 @@ class Replicas:
                 return cls(given, given.num_replicas_in_sync)
         if given is not None:
             raise InputError(
-                "`distribution` must be a MirroredStrategy on TensorFlow, or a DataParallel on JAX. "
+                "`distribution` must be a MirroredStrategy on TensorFlow, "
+                "or a DataParallel on JAX. "
                 f"Received {type(given).__name__} on {keras.backend.backend()}."
             )
         return cls()
@@ -83,8 +84,10 @@ class Replicas:
         sides = 1 + in_pairs
         if size % (sides * self.count):
             raise InputError(
-                f"A batch of {size // sides} {'pairs' if in_pairs else 'images'} does not divide among "
-                f"{self.count} replicas. Change `batches.size`. With few vehicles, a batch holds them all."
+                f"A batch of {size // sides} {'pairs' if in_pairs else 'images'} does not divide "
+                "among "
+                f"{self.count} replicas. Change `batches.size`. With few vehicles, "
+                "a batch holds them all."
             )
         return lambda rows: np.arange(rows).reshape(sides, self.workers, -1)[:, self.rank].ravel()
 
@@ -99,11 +102,12 @@ class Replicas:
             own = np.frombuffer(hashlib.sha256(describe().encode()).digest(), np.uint8)
             if (process_allgather(own) != own).any():
                 raise InputError(
-                    "The workers differ in their recipe, data or starting weights. Give all the same."
+                    "The workers differ in their recipe, data or starting weights. "
+                    "Give all the same."
                 )
 
     def copy_from_chief(self, file: Path) -> None:
-        """Gives every worker the file that worker 0 has, so that they need share no disk to resume."""
+        """Gives every worker a copy of worker 0's file, so that resuming needs no shared disk."""
         if self.workers > 1:
             from jax.experimental.multihost_utils import broadcast_one_to_all
 

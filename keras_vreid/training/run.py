@@ -100,8 +100,10 @@ class RunFolder:
         shutil.rmtree(self.folder / _CHECKPOINTS)
 
     def _require_same(self, recipe: Recipe, data_fingerprint: str, start: str) -> None:
+        # The start goes by its weights, not its name: an alias may have moved since.
+        earlier = load_recipe(self.folder / _RECIPE_FILE, model={"start": recipe.model.start})
         is_same = {
-            "recipe": load_recipe(self.folder / _RECIPE_FILE) == recipe,
+            "recipe": earlier == recipe,
             "data": self.record.get("data_fingerprint") == data_fingerprint,
             "starting model": self.record.get("start") == start,
         }

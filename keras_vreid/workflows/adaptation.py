@@ -106,7 +106,8 @@ def _usable(data: Sightings) -> Sightings:
     sightings.vehicle = sightings.split = None
     if len(sightings) < _FEWEST_CROPS:
         raise InputError(
-            f"{data.source} has {len(sightings)} crop(s) with a camera, and adapting needs {_FEWEST_CROPS}."
+            f"{data.source} has {len(sightings)} crop(s) with a camera, "
+            f"and adapting needs {_FEWEST_CROPS}."
         )
     if sightings.time is not None and np.isnan(sightings.time).any():
         logger.info("Some crops have no time, so times are not used.")

@@ -79,7 +79,10 @@ def embed_on_ray(
         ):
             location = packing.write_out(packing.pack(embedder), shared)
             tasks = [
-                {"file": str(files[n]), "rows": pickle.dumps(sightings[n * shard_size : (n + 1) * shard_size])}
+                {
+                    "file": str(files[n]),
+                    "rows": pickle.dumps(sightings[n * shard_size : (n + 1) * shard_size]),
+                }
                 for n in waiting
             ]
             work = ray.data.from_items(tasks, override_num_blocks=len(tasks)).map_batches(
@@ -91,7 +94,8 @@ def embed_on_ray(
             for result in work.iter_rows():
                 if result["error"]:
                     raise InputError(
-                        f"{result['error']}\nThe finished shards are kept, and a rerun goes on from them."
+                        f"{result['error']}\nThe finished shards are kept, "
+                        "and a rerun goes on from them."
                     )
                 if result["skipped"]:
                     logger.warning(result["skipped"])

@@ -21,7 +21,7 @@ def calibrate(
     embeddings: str | os.PathLike[str] | None = None,
     skip_bad: bool = False,
 ) -> MatchCalibration:
-    """Fits on the data's labels or, failing those, on its cameras and times. `out` is a .json file."""
+    """Fits on the data's labels or, failing those, its cameras and times. `out` is a .json file."""
     file = None if out is None else require_suffix(Path(out), ".json")
     sightings, vectors, fingerprint = embedded(data, model, embeddings, skip_bad)
     fitted = MatchCalibration.fit(vectors, sightings, fingerprint)

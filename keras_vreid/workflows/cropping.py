@@ -135,7 +135,7 @@ def crop_videos(
     day_first: bool | None = None,
     **options: Any,
 ) -> list[Cropped]:
-    """Crops each row of a table of `video`, `boxes`, `camera` and `start`. A rerun skips those done."""
+    """Crops each new row of a table of `video`, `boxes`, `camera` and `start`."""
     file = Path(table)
     cells, rows = read_table(file, _TABLE_HEADERS, required=4)
     starts, clock = TimeColumn(cells["start"], rows, file, day_first).parse()

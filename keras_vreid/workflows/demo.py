@@ -38,7 +38,7 @@ class Demo:
 def demo(
     out: str | os.PathLike[str] | None = None, model: AnyModel = "default", *, seed: int = 0
 ) -> Demo:
-    """Writes a simulated site, its embeddings, a page of matches and the page of `link` to a new folder.
+    """Writes a simulated site, its embeddings, its matches and its site page to a new folder.
 
     The default folder is `vreid-demo` or, if that is taken, the next free `vreid-demo-N`.
     """

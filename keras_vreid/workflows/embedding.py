@@ -12,7 +12,7 @@ from keras_vreid.data.sightings import Sightings
 from keras_vreid.inference.embedder import Embedder
 from keras_vreid.inference.embeddings_file import Embeddings
 from keras_vreid.matching.similarity import Vectors
-from keras_vreid.zoo.presets import ModelName
+from keras_vreid.zoo.presets import ModelName, preset_with
 
 if TYPE_CHECKING:
     import keras
@@ -22,6 +22,11 @@ AnyModel: TypeAlias = "Embedder | ModelName | keras.Model"
 
 def as_embedder(model: AnyModel) -> Embedder:
     return model if isinstance(model, Embedder) else Embedder(model)
+
+
+def preset_for(file: str | os.PathLike[str] | None) -> str:
+    """Returns the preset that made stored embeddings, which outlive a move of `default`."""
+    return (file and preset_with(Embeddings.fingerprint_of(Path(file)))) or "default"
 
 
 def embeddings_for(

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 import re
-import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,14 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from keras_vreid.data.images import read_image
 from keras_vreid.data.sightings import Sightings, spell_time
 from keras_vreid.data.times import Moment
 from keras_vreid.errors import ImageError, InputError
-from keras_vreid.gallery import crops
 from keras_vreid.gallery.opening import Location, open_store
 from keras_vreid.gallery.selection import Names, Selection, as_names, as_seconds
 from keras_vreid.gallery.store import Crop, StoredModel
+from keras_vreid.gallery.switching import embed_again
 from keras_vreid.inference import packing
 from keras_vreid.inference.embedder import Embedder
 from keras_vreid.inference.loading import EngineName, Precision
@@ -32,6 +30,7 @@ from keras_vreid.matching.similarity import Vectors
 from keras_vreid.progress import progress_bar
 from keras_vreid.workflows.embedding import AnyModel
 from keras_vreid.workflows.gallery_input import Given, gather
+from keras_vreid.zoo.presets import preset_with
 
 _ROWS_A_COMMIT, _EMBEDDINGS_A_COMMIT = 2048, 50_000
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
@@ -132,7 +131,7 @@ class Gallery:
         Args:
             images: Anything that `Embedder.embed` takes.
             embeddings: An array, `Embeddings` or an .npz file, to use instead of the model.
-            vehicle, camera, track, time: One value for all, or one for each. They replace the data's.
+            vehicle, camera, track, time: One value, or one for each. They replace the data's.
             skip_bad: Logs unreadable images and goes on without them.
         """
         facts = {"vehicle": vehicle, "camera": camera, "track": track, "time": time}
@@ -186,7 +185,7 @@ class Gallery:
             top: How many matches each gets at most.
             camera, since, until: Search only these cameras, from one time and before another.
             one_per: "vehicle" or "track" keeps only the best sighting of each.
-            false_match_rate: Keeps only matches so good that this share of absent vehicles gets one.
+            false_match_rate: Drops weak matches, so that this share of absent vehicles gets any.
             calibration: Adds each match's probability. A rate fits one on the gallery by default.
         """
         if top < 1:
@@ -202,21 +201,13 @@ class Gallery:
         with self._store.transaction():
             self._require(*identity)
             selection, results = Selection.between(camera, since, until, self._store.clock), []
-            nearest = (
-                self._store.nearest(vectors, top + 1, selection)
-                if rows and self._store.count
-                else []
-            )
-            for row, vector, found in zip(
-                rows, vectors, nearest or [None] * len(rows), strict=True
-            ):
-                own, facts = given.file(row), given.sightings.facts(row)
-                matches = (
-                    self._matches(vector, found, own, top, selection, one_per) if found else []
-                )
-                results.append(
-                    SearchResult(given.sightings.path[row] or f"query {row}", matches, own, facts)
-                )
+            nearest = [(np.zeros(0, np.int64), np.zeros(0, np.float32))] * len(rows)
+            if self._store.count:
+                nearest = self._store.nearest(vectors, top + 1, selection)
+            for row, vector, found in zip(rows, vectors, nearest, strict=True):
+                name, own = given.sightings.path[row] or f"query {row}", given.file(row)
+                matches = self._matches(vector, found, own, top, selection, one_per)
+                results.append(SearchResult(name, matches, own, given.sightings.facts(row)))
             if calibration is not None:
                 size = len(self._store.ids(selection)) if selection else self._store.count
                 results = calibration.judge(results, size, false_match_rate, identity[0])
@@ -262,8 +253,9 @@ class Gallery:
             return self._store.sightings(ids), self._store.embeddings(ids)
 
     def calibration(self) -> MatchCalibration:
-        """Fits a calibration on the latest sightings, and keeps it until the size changes by a tenth."""
-        count = len(self)
+        """Fits on the latest sightings, and keeps that until the size changes by a tenth."""
+        if not (count := len(self)):
+            raise InputError(f"{self.name} is empty, so there is nothing to calibrate on.")
         if self._calibration is None or abs(count - self._calibration[0]) > 0.1 * count:
             sightings, vectors = self.read(latest=MOST_FITTED)
             self._calibration = count, MatchCalibration.fit(vectors, sightings)
@@ -294,35 +286,12 @@ class Gallery:
         return self._store.remove(selection)
 
     def rebuild(self, model: AnyModel | None = None) -> None:
-        """Builds the index anew. With a model, it first embeds every sighting again, all or none."""
+        """Builds the index anew. With a model, it first embeds everything again, all or none."""
         if model is not None:
             embedder = self._load(model)
-            packed = packing.pack(embedder)
-            done = np.zeros(0, np.int64)
-            with tempfile.TemporaryFile() as held:
-                # Rows that others add meanwhile are embedded on the next turn.
-                while len(missing := self._switch(packed, done, held)):
-                    for ids in np.array_split(missing, len(missing) // _ROWS_A_COMMIT + 1):
-                        with self._store.transaction():
-                            ids = self._store.existing(ids)
-                            stored = zip(
-                                self._store.crops(ids), self._store.spelled_paths(ids), strict=True
-                            )
-                        held.write(embedder.embed(_content(*each) for each in stored).tobytes())
-                        done = np.concatenate([done, ids])
+            embed_again(self._store, packing.pack(embedder), embedder.embed)
             self._embedder, self._calibration = embedder, None
         self._store.reindex(anew=True)
-
-    def _switch(self, model: StoredModel, done: Rows, held: Any) -> Rows:
-        """Stores the new model and embeddings if every row has one, or returns the rows without."""
-        with self._store.transaction(write=True):
-            if not len(missing := np.setdiff1d(self._store.ids(Selection()), done)):
-                self._store.set_model(model)
-                if len(done):
-                    held.flush()
-                    vectors = np.memmap(held, np.float32, "r", shape=(len(done), model.features))
-                    self._store.replace_embeddings(done, vectors)
-        return missing
 
     def info(self) -> dict[str, Any]:
         """Returns the count, the model, the count for each camera, and the first and last times."""
@@ -365,8 +334,8 @@ class Gallery:
         """Gives a gallery its model, in the transaction that adds its first sightings."""
         self._require(fingerprint, features)
         if self._store.model() is None:
-            if self._embedder is None and fingerprint:
-                self._embedder = packing.preset_of(fingerprint, **self._settings)
+            if self._embedder is None and (preset := preset_with(fingerprint)):
+                self._embedder = self._load(preset)
             self._store.set_model(
                 packing.pack(self._embedder)
                 if self._embedder
@@ -382,22 +351,6 @@ def _readable(read: Callable[[int], Crop], rows: range, skip_bad: bool) -> Any:
             if not skip_bad:
                 raise
             logger.warning(f"Skipped: {error}")
-
-
-def _content(crop: Crop, path: str) -> Any:
-    """Returns the bytes of a stored sighting's image, if they are still what was added."""
-    if crop.image:
-        return crop.image
-    try:
-        content: Any = crop.file and read_image(crop.file, lambda encoded, _: encoded)
-    except ImageError:
-        content = b""
-    if not content or crops.digest_of(content) != crop.digest:
-        raise InputError(
-            f"The image of {crop.file or path or 'a bare embedding'} is missing or has changed, so "
-            "it cannot be embedded again. Restore it, or remove it. The gallery is as it was."
-        )
-    return content
 
 
 def _seconds(age: timedelta | str) -> float:

@@ -88,7 +88,8 @@ def _set_column(sightings: Sightings, name: str, values: Any) -> None:
     column: Any = list(values) if is_several else [values] * len(sightings)
     if len(column) != len(sightings):
         raise InputError(
-            f"`{name}` must be one value, or one for each of the {len(sightings)} sightings. Received {len(column)}."
+            f"`{name}` must be one value, or one for each of the {len(sightings)} sightings. "
+            f"Received {len(column)}."
         )
     if name != "time":
         setattr(sightings, name, as_labels(column))

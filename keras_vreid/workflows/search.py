@@ -19,7 +19,7 @@ from keras_vreid.matching.calibration import MatchCalibration
 from keras_vreid.matching.comparison import Fusion, Method
 from keras_vreid.matching.results import SearchResult
 from keras_vreid.matching.searching import OnePer, Searcher
-from keras_vreid.workflows.embedding import AnyModel, as_embedder
+from keras_vreid.workflows.embedding import AnyModel, as_embedder, preset_for
 from keras_vreid.workflows.gallery import Gallery
 from keras_vreid.workflows.sources import as_gallery, embedded
 
@@ -48,7 +48,8 @@ def search(
     Args:
         queries: Images, folders or manifests: one, or several.
         gallery: The images to search, or a `Gallery`, its folder or its URL.
-        model: What embeds them. The default is a gallery's own, or else `default`.
+        model: What embeds them. The default is a gallery's own, the preset that made
+            `embeddings`, or else `default`.
         top, camera, since, until, one_per, false_match_rate: As for `Gallery.search`.
         calibration: The same, or its file.
         expand, rerank, fuse: As for `evaluate_embeddings`. Fusion keeps the query's own camera,
@@ -70,7 +71,7 @@ def search(
             "A calibration is of plain cosines: leave out expansion, re-ranking and fusion."
         )
     if isinstance(calibration, str | os.PathLike):
-        calibration = MatchCalibration.load(calibration)
+        calibration = MatchCalibration.load(Path(calibration))
     with ExitStack() as outputs:
         if report is not None:
             page = outputs.enter_context(atomic_file(require_suffix(Path(report), ".html", ".htm")))
@@ -92,7 +93,7 @@ def search(
                 gallery = read_sightings(gallery, complete=not (embeddings or skip_bad))  # type: ignore[arg-type]
                 method.check(gallery)
             embedder = (
-                as_embedder("default" if model is None else model)
+                as_embedder(preset_for(embeddings) if model is None else model)
                 if stored is None
                 else stored.embedder
             )

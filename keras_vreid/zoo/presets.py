@@ -70,6 +70,11 @@ def read_card(model: ModelName = "default") -> Card:
     return Card.read(path)
 
 
+def preset_with(fingerprint: str | None) -> str | None:
+    """Returns the name of the preset that has this fingerprint, if one has."""
+    return next((n for n in list_presets() if read_card(n).fingerprint == fingerprint), None)
+
+
 def stored_identity(model: ModelName) -> str:
     """Returns text that changes whenever a stored model's bytes do. It needs no Keras."""
     if (path := locate(model)).is_file():

@@ -8,13 +8,15 @@ import collections.abc
 import json
 import sys
 import time
+import types
 from pathlib import Path
 
 import numpy as np
 import torch
 
-# fastreid 1.4.0 still imports this from where Python had it until 3.9.
+# fastreid 1.4.0 imports these from where Python and PyTorch once had them.
 collections.Mapping = collections.abc.Mapping
+sys.modules["torch._six"] = types.SimpleNamespace(string_classes=str)
 
 from fastreid.config import get_cfg  # noqa: E402
 from fastreid.data.data_utils import read_image  # noqa: E402

@@ -224,7 +224,7 @@ def test_what_is_no_gallery_is_refused_and_left_alone(tmp_path):
     for location, message in ((tmp_path, "not a gallery"), (tmp_path / "absent", "does not exist")):
         with pytest.raises(vreid.InputError, match=message):
             vreid.Gallery(location, create=False)
-    assert os.listdir(tmp_path) == ["photo.jpg"]
+    assert list(tmp_path.iterdir()) == [tmp_path / "photo.jpg"]
     vreid.Gallery(tmp_path / "later").close()
     with sqlite3.connect(tmp_path / "later" / "gallery.sqlite") as connection:
         connection.execute("UPDATE settings SET value = '2' WHERE name = 'format'")

@@ -19,6 +19,8 @@ WITH_OWN_GRADIENT = [(kind, (3, 5, 2)) for kind in POOLINGS] + [
 ]
 OTHERS = [
     (layers.GeneralizedMeanPooling, (3, 5, 2)),
+    (layers.InstanceNormalization, (3, 5, 2)),
+    (layers.Mirror, (3, 5, 2)),
     (layers.BatchNormNeck, (6,)),
     (layers.SquaredDifference, (6,)),
 ]

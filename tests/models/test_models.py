@@ -22,6 +22,7 @@ BUILDERS = {
     "F": lambda: models.FDLF(128, **TINY),
     "directional": lambda: models.DirectionalHead(trunk(), "HVDA", spatial_normalization=True),
     "gem": lambda: models.PooledHead(trunk(50), "gem"),
+    "ensemble": lambda: models.Ensemble([models.HDFLN(**TINY), models.PooledHead(trunk())]),
     "siamese": lambda: models.Siamese(3, trunk()),
 }
 RELOAD = """

@@ -20,7 +20,8 @@ keep = "last"
 """
 LOSSES = {
     "metric": "[batches]\nsize = 8\n[loss]\ntriplet = 1.0\nidentification = 1.0\n",
-    "siamese": '[batches]\nsize = 8\nkind = "pairs"\n[loss]\nverification = 1.0\nidentification = 1.0\n',
+    "siamese": '[batches]\nsize = 8\nkind = "pairs"\n[loss]\nverification = 1.0\n'
+    "identification = 1.0\n",
 }
 # Stops after the first epoch, as if killed.
 INTERRUPTED = """
@@ -31,7 +32,8 @@ import keras
 def stop(*_):
     raise KeyboardInterrupt
 try:
-    vreid.train(model, data, recipe, out=out, distribution=distribution, callbacks=[keras.callbacks.LambdaCallback(on_epoch_end=stop)])
+    callbacks = [keras.callbacks.LambdaCallback(on_epoch_end=stop)]
+    vreid.train(model, data, recipe, out=out, distribution=distribution, callbacks=callbacks)
 except KeyboardInterrupt:
     pass
 """

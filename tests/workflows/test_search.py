@@ -78,3 +78,9 @@ def test_a_long_page_is_cut_and_says_so(site, embedder, monkeypatch):
     monkeypatch.setattr(search_page, "MAX_TILES", 6)
     page = search_page.search_page(vreid.search(site, site, embedder, top=2), "Matches")
     assert f"first 2 of {len(site)} queries".encode() in page
+
+
+def test_stored_embeddings_are_searched_with_the_preset_that_made_them(site, tmp_path):
+    vreid.embed(site[1:], tmp_path / "old.npz", "resnet18_h.two_camera")
+    (stored,) = vreid.search(site.file(0), site[1:], embeddings=tmp_path / "old.npz")
+    assert stored == vreid.search(site.file(0), site[1:], "resnet18_h.two_camera")[0]

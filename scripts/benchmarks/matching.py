@@ -1,15 +1,13 @@
 """Times scoring, re-ranking and fusion on stand-in embeddings, beside the peers. Linux only."""
 
-import argparse
-import json
 import sys
-import tempfile
-from pathlib import Path
+from collections.abc import Iterator
 
 import numpy as np
-from harness import VREID, hardware, markdown_table, median_seconds, run_measured, run_peer
+from harness import VREID, median_seconds, run_measured, run_peer
 
 import keras_vreid as vreid
+from benchmarks import Bench, Row
 from keras_vreid.data.sightings import label_codes
 from keras_vreid.data.writing import write_manifest
 from keras_vreid.matching import unit_vectors
@@ -51,7 +49,8 @@ def stand_in(
     return unit_vectors(vectors), vreid.Sightings(names, split=split, **columns)
 
 
-def against_peers(peer_python: str, folder: Path) -> str:
+def against_peers(bench: Bench) -> Iterator[Row]:
+    peer_python, folder = bench.peer_python, bench.scratch
     vectors, data = stand_in(1678, 11_579, cameras=20, frames=6)
     case = {}
     for side, rows in (("q", data.split == "query"), ("g", data.split == "gallery")):
@@ -68,13 +67,17 @@ def against_peers(peer_python: str, folder: Path) -> str:
     ours = median_seconds({"": lambda: vreid.evaluate(distances, *labels).cmc}, 7)[""]
     scores = vreid.evaluate(distances, *labels)
     gap = max(abs(scores.mAP - peer["mAP"]), np.abs(scores.cmc - peer["cmc"]).max())
-    rows = [["`evaluate`", "fast-reid, Cython", peer["seconds"], ours, f"differ by {gap:.0e}"]]
+    rows = [
+        ["`evaluate`", "fast-reid, Cython", peer["seconds"], ours, f"scores differ by {gap:.0e}"]
+    ]
 
     peer = run_peer(peer_python, "peer_matching.py", "rerank", folder)
     output, _, peak = run_measured([sys.executable, "-c", RERANK_ALONE, folder / "case.npz"])
     results = np.load(folder / "reranked.npy"), vreid.rerank(case["q"], case["g"])
-    notes = "mAP {:.2f} and {:.2f}".format(*(100 * vreid.evaluate(d, *labels).mAP for d in results))
-    notes += f"; peak memory {peer['peak'] / 1e6:.0f} and {peak / 1e6:.0f} MB"
+    notes = "mAP {1:.2f} against {0:.2f}".format(
+        *(100 * vreid.evaluate(d, *labels).mAP for d in results)
+    )
+    notes += f"; {peak / 1e6:.0f} MB against {peer['peak'] / 1e6:.0f}"
     rows.append(["`rerank`", "torchreid", peer["seconds"], float(output), notes])
 
     jobs = {
@@ -82,50 +85,23 @@ def against_peers(peer_python: str, folder: Path) -> str:
         "fused": lambda: vreid.evaluate_embeddings(vectors, data, fuse=True),
     }
     times = median_seconds(jobs, 3)
-    rows.append(
-        [
-            "fit, fuse and score",
-            "our own search for 10 neighbours",
-            times["search"],
-            times["fused"],
-            "",
-        ]
-    )
-    cells = [
-        [job, rival, f"{a:.3f}", f"{b:.3f}", f"{a / b:.1f}x", note]
-        for job, rival, a, b, note in rows
-    ]
-    return markdown_table(["job", "against", "its seconds", "ours", "speed-up", "results"], cells)
+    rival = "our own search for 10 neighbours"
+    rows.append(["fit, fuse and score", rival, times["search"], times["fused"], "no labels"])
+    for job, rival, theirs, ours, note in rows:
+        given = "1,678 x 11,579, simulated"
+        yield Row(job, given, f"{ours:.3f} s; {note}", f"{rival}: {theirs:.3f} s", theirs / ours)
 
 
-def at_scale(folder: Path) -> str:
+def at_scale(bench: Bench) -> Iterator[Row]:
+    folder = bench.scratch
     vectors, data = stand_in(10_000, 128_517, cameras=174, frames=1)
     write_manifest(data, folder / "large.csv")
     vreid.Embeddings(vectors, data.path).write(folder / "large.npz")
     del vectors
-    rows = []
     for options in ([], ["--rerank", "--fuse"]):
         command = [*VREID, "evaluate", folder / "large.csv", "--embeddings", folder / "large.npz"]
-        output, seconds, peak = run_measured([*command, "--json", *options])
-        score = 100 * json.loads(output)["mAP"]
-        rows.append(
-            [" ".join(options) or "none", f"{seconds:.0f}", f"{peak / 1e9:.2f}", f"{score:.1f}"]
+        _, seconds, peak = run_measured([*command, *options])
+        job = " ".join(["vreid evaluate", *options])
+        yield Row(
+            f"`{job}`", "10,000 x 128,517, simulated", f"{seconds:.0f} s, {peak / 1e9:.2f} GB"
         )
-    return markdown_table(["options", "seconds", "peak memory, GB", "mAP"], rows)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--peer-python", help="compares with the peers at VeRi-776's size")
-    parser.add_argument("--large", action="store_true", help="runs the command at VERI-Wild's size")
-    arguments = parser.parse_args()
-    print(hardware())
-    with tempfile.TemporaryDirectory() as folder:
-        if arguments.peer_python:
-            print(f"\n{against_peers(arguments.peer_python, Path(folder))}", flush=True)
-        if arguments.large:
-            print(f"\n{at_scale(Path(folder))}")
-
-
-if __name__ == "__main__":
-    main()

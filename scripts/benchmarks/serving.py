@@ -1,0 +1,36 @@
+"""Times `default`'s export on JPEG bytes, beside Keras's plain export on ready-made arrays."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from c_loader import Loader
+
+import keras_vreid as vreid
+from benchmarks import Bench, Row
+from keras_vreid.data.images import decode_image, stretch
+
+
+def measure(bench: Bench) -> Iterator[Row]:
+    files, model = [Path(file).read_bytes() for file in bench.files()], vreid.from_preset("default")
+    arrays = np.stack([stretch(decode_image(file), model.input_shape[1:3]) for file in files])
+    model.export(bench.scratch / "plain", verbose=False)
+    version = vreid.export("default", bench.scratch / "ours")
+    with Loader(bench.scratch / "plain") as plain, Loader(version) as ours:
+        for size, step in ((1, 4), (32, 32)):
+            seconds = []
+            for start in range(0, len(files) - size, step):
+                plain.run(images=arrays[start : start + size])
+                ours.run(image_bytes=files[start : start + size])
+                seconds.append((ours.seconds, plain.seconds))
+            times = np.median(seconds[1:], axis=0)
+            own, theirs = (
+                f"{1000 * t:.1f} ms" if size == 1 else f"{size / t:.0f}/s" for t in times
+            )
+            yield Row(
+                "SavedModel, C loader",
+                f"JPEG bytes, batch {size}",
+                own,
+                f"`model.export` on arrays: {theirs}",
+                times[1] / times[0],
+            )

@@ -1,0 +1,46 @@
+import json
+import shutil
+
+import pytest
+from harness import GeneratedTable
+from measure_presets import zoo_rows
+from support import run_vreid
+
+import keras_vreid as vreid
+from keras_vreid.zoo.presets import locate
+
+
+@pytest.mark.parametrize("name", vreid.list_presets())
+def test_a_card_says_what_its_preset_is(name):
+    card = vreid.read_card(name)
+    assert {"data", "licence", "recipe", "scores", "speed", "limits"} <= card.about.keys()
+    assert card.files.keys() == {file.name for file in locate(name).iterdir()} - {"card.json"}
+
+
+def test_the_zoos_table_is_from_the_cards():
+    assert GeneratedTable("zoo.md").rows() == zoo_rows()
+
+
+def test_the_headline_presets_score_what_their_cards_say(two_camera):
+    for name in ("default", "accurate"):
+        scores = vreid.evaluate_model(
+            two_camera / "val.csv", vreid.Embedder(name, precision="float32")
+        )
+        assert scores.mAP == pytest.approx(
+            vreid.read_card(name).about["scores"]["val"]["mAP"], abs=0.003
+        )
+
+
+def test_a_repository_loads_from_the_hubs_cache(small_model_folder, site, tmp_path):
+    repository, commit = tmp_path / "models--someone--cars", "a" * 40
+    shutil.copytree(small_model_folder, repository / "snapshots" / commit)
+    (repository / "refs").mkdir()
+    (repository / "refs" / "v1").write_text(commit)
+    offline = {"HF_HUB_CACHE": tmp_path, "HF_HUB_OFFLINE": 1}
+    command = "embed", site.source, "-o", tmp_path / "a.npz", "--json", "--model"
+    result = json.loads(run_vreid(*command, "hf://someone/cars@v1", **offline).stdout)
+    assert result["fingerprint"] == vreid.read_card(small_model_folder).fingerprint
+    assert (
+        "cannot be downloaded"
+        in run_vreid(*command, "hf://someone/absent", check=False, **offline).stderr
+    )
