@@ -32,6 +32,8 @@ PREPROCESSING = "rgb-upright-area-bilinear-float32/1"
 MAX_PIXELS = 100_000_000
 MAX_FILE_BYTES = 1024**3
 
+_LARGE_IMAGE_VALUES, _STRIP_ROWS = 1_000_000, 48
+
 _HEADER_READERS: dict[tuple[bytes, ...], type[ImageFile.ImageFile]] = {
     (b"\xff\xd8\xff",): JpegImagePlugin.JpegImageFile,
     (b"\x89PNG",): PngImagePlugin.PngImageFile,
@@ -132,6 +134,14 @@ def stretch(pixels: Pixels, size: Size) -> NDArray[np.float32]:
 
     It works in float32, the only type in which OpenCV and TensorFlow agree.
     """
+    if (
+        pixels.size > _LARGE_IMAGE_VALUES
+        and pixels.shape[1] > size[1]
+        and len(pixels) > _STRIP_ROWS
+    ):
+        # Narrowed a strip at a time, so that no float copy outgrows the processor's cache.
+        strips = (pixels[top : top + _STRIP_ROWS] for top in range(0, len(pixels), _STRIP_ROWS))
+        pixels = np.concatenate([stretch(strip, (len(strip), size[1])) for strip in strips])
     image: Pixels = np.ascontiguousarray(pixels, dtype=np.float32)
     shrunk = min(image.shape[0], size[0]), min(image.shape[1], size[1])
     if image.shape[:2] != shrunk:

@@ -1,5 +1,6 @@
 """A FAISS index of a gallery's older rows. It proposes candidates, and is always safe to delete."""
 
+import zipfile
 import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from keras_vreid.matching.similarity import Vectors
 INDEX_FORMAT = 1
 SAMPLES_A_LIST = 40
 
+_FAISS = "faiss"
 _TRIAL_QUERIES, _TRIAL_MATCHES, _WANTED_RECALL = 100, 10, 0.985
 # So few are quicker to score exactly than to find in the lists.
 _FEW = 400
@@ -157,9 +159,15 @@ class Index:
         import faiss
 
         own = {name: getattr(self, name) for name in ("generation", "last_id", "depth", "lists")}
-        with atomic_file(file) as staging, staging.open("wb") as stream:
-            data = faiss.serialize_index(self.faiss_index)
-            np.savez(stream, format=INDEX_FORMAT, faiss=data, **own, **self.entries._asdict())
+        with atomic_file(file) as staging:
+            with staging.open("wb") as stream:
+                np.savez(stream, format=INDEX_FORMAT, **own, **self.entries._asdict())
+            # Streamed, because a serialized copy would double the memory.
+            with (
+                zipfile.ZipFile(staging, "a") as archive,
+                archive.open(_FAISS, "w", force_zip64=True) as entry,
+            ):
+                faiss.write_index(self.faiss_index, faiss.PyCallbackIOWriter(entry.write))
 
     @staticmethod
     def header(file: Path) -> tuple[str, int]:
@@ -177,10 +185,15 @@ class Index:
         import faiss
 
         try:
-            # The archive's CRCs are checked as it is read, before FAISS sees a byte.
             with file.open("rb") as stream, np.load(stream, allow_pickle=False) as stored:
-                own = (stored[name].item() for name in ("generation", "last_id", "depth"))
+                generation, last_id, depth = (
+                    stored[name].item() for name in ("generation", "last_id", "depth")
+                )
                 entries = Entries._make(stored[name] for name in Entries._fields)
-                return cls(*own, entries, stored["lists"], faiss.deserialize_index(stored["faiss"]))  # type: ignore[call-arg]
+                with stored.zip.open(_FAISS) as entry:
+                    index = faiss.read_index(faiss.PyCallbackIOReader(entry.read))
+                    # Reading to the end checks the entry's CRC.
+                    entry.read()
+                return cls(generation, last_id, depth, entries, stored["lists"], index)
         except Exception:
             return None

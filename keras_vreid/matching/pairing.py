@@ -25,6 +25,7 @@ from keras_vreid.matching.tracks import camera_means
 
 _ROUNDS, _MESSAGE_PASSES, _REFERENCES = 20, 12, 2000
 _ROUTE_ROUNDS, _ROUTE_STEPS = (5, 9, 13, 16), 4
+_TIMING_ROUNDS, _FEW_CAMERA_PAIRS = (0, 2, 4, 7, 11, 15), 1000
 _PULL, _LEAST_LEAD, _IMAGINARY_SLOTS = 1.0, 2.0, 2.0
 # The log-odds' weights for the rows of `_Looks.features`, and how sure those are.
 _PRIOR = np.array([-1.0, 2.5, -1.5, 0.0, 0.0])
@@ -58,7 +59,9 @@ def pair_tracks(vectors: Vectors, cameras: Rows, times: Seconds | None) -> Pairs
     for number in range(_ROUNDS):
         probability = slots.compete(looks.log_odds() + temporal)
         if timed:
-            temporal = _temporal_log_odds(timed, probability)
+            # With many cameras, the counts of travel times cost more than all the rest.
+            if len(timed.pairs) <= _FEW_CAMERA_PAIRS or number in _TIMING_ROUNDS:
+                temporal = _temporal_log_odds(timed, probability)
             further = _further_along(first, second, probability, len(units))
             if number in _ROUTE_ROUNDS:
                 looks.mark_returns(probability)

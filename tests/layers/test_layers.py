@@ -121,7 +121,9 @@ def test_every_layer_fits_and_reloads_with_an_unknown_batch_size(kind, shape, po
     outputs = model(x)
     assert tuple(outputs.shape) == (5, *model.output_shape[1:])
     assert keras.backend.standardize_dtype(outputs.dtype) == policy.removeprefix("mixed_")
-    np.testing.assert_allclose(as_array(outputs), as_array(kind()(wrap(x))), rtol=0.04)
+    # Outputs that are centred on zero have no small relative error.
+    near = 0.03 if kind is layers.InstanceNormalization else 0
+    np.testing.assert_allclose(as_array(outputs), as_array(kind()(wrap(x))), rtol=0.04, atol=near)
 
     model.save(tmp_path / "model.keras")
     loaded = keras.saving.load_model(tmp_path / "model.keras")
