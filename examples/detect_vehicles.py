@@ -24,7 +24,7 @@ while video.grab():
     image = cv2.cvtColor(video.retrieve()[1], cv2.COLOR_BGR2RGB)
     with torch.no_grad():
         outputs = detector(**prepare(images=image, return_tensors="pt"))
-    (found,) = prepare.post_process_object_detection(outputs, 0.3, [image.shape[:2]])
+    (found,) = prepare.post_process_object_detection(outputs, 0.7, [image.shape[:2]])
     for score, label, (left, top, right, bottom) in zip(
         *(found[key].tolist() for key in ("scores", "labels", "boxes")), strict=True
     ):

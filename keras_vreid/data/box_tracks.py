@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from keras_vreid.data.boxes import Boxes, Numbers
 from keras_vreid.data.sightings import TRACK_GAP_SECONDS
 
-_LEAST_OVERLAP, _LOST_SECONDS = 0.3, 1.0
+_LEAST_OVERLAP, _LOST_SECONDS = 0.3, 1.5
 
 
 def areas(corners: Numbers) -> Numbers:

@@ -31,6 +31,9 @@ def read_sightings(
             f"`data` must be a path or `Sightings`. Received {type(data).__name__}. Wrap a list "
             "of paths as `Sightings(paths)`, or a table of columns as `Sightings(**table)`."
         )
+    if os.fspath(data).startswith(("postgresql:", "postgres:")):
+        # Not quoted, as it may hold a password.
+        raise InputError("This takes a manifest or a folder of images, not a gallery's URL.")
     path = Path(data).expanduser()
     if (benchmark := read_benchmark(path, complete=complete)) is not None:
         return benchmark

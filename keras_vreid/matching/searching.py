@@ -118,7 +118,8 @@ def _scores(block: Block, method: Method) -> Iterator[tuple[Vectors, dict[str, V
 def as_shown(sightings: Sightings) -> Sightings:
     """A subfolder's name stands for a vehicle only where labels are needed, and here none are."""
     shown = copy.copy(sightings)
-    if sightings.root == Path(sightings.source).absolute():
+    # A folder has cameras only if its files are named as VeRi's are, with the vehicle too.
+    if sightings.camera is None and sightings.root == Path(sightings.source).absolute():
         shown.vehicle = None
     return shown
 

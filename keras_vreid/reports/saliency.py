@@ -57,7 +57,9 @@ class Saliency:
             )
             for whole, own in zip(total, cells, strict=True):
                 own = own[:, ::-1] if original in self._mirrored else own
-                whole += own.size * cv2.resize(own, whole.shape[::-1])
+                # Blurred, because overlapping max pooling hands a region's part to single cells.
+                spread = cv2.GaussianBlur(np.ascontiguousarray(own), (3, 3), 0.75)
+                whole += own.size * cv2.resize(spread, whole.shape[::-1])
         return total
 
     def shares(self, products: Batch) -> dict[str, float]:

@@ -56,6 +56,7 @@ def compare(place: object, bench: Bench, size: int, name: str) -> Iterator[Row]:
                 search = partial(gallery.search, embeddings=query, **options)
                 elapsed.append(seconds(search))
                 best = np.argpartition(np.where(allowed, -scores, 9), 10)[:10]
+                best = best[allowed[best]]
                 recalls.append(np.isin(best, [m.facts["time"] for m in search()[0].matches]).mean())
             ours = statistics.median(elapsed)
             result = f"{1000 * ours:.1f} ms, recall@10 {np.mean(recalls):.3f}"

@@ -239,7 +239,8 @@ def test_no_message_shows_a_password(password):
     if not (url := os.environ.get("VREID_POSTGRES")):
         pytest.skip("needs VREID_POSTGRES")
     server = url.split("@")[1]
-    result = run_vreid("gallery", "info", f"postgresql://nobody:{password}@{server}", check=False)
-    assert result.returncode == 1
-    assert "ter2" not in result.stdout + result.stderr
-    assert "Traceback" not in result.stderr
+    for command in (["gallery", "info"], ["evaluate"]):
+        result = run_vreid(*command, f"postgresql://nobody:{password}@{server}", check=False)
+        assert result.returncode == 1
+        assert "ter2" not in result.stdout + result.stderr
+        assert "Traceback" not in result.stderr

@@ -46,7 +46,7 @@ def test_a_mirrored_branch_marks_the_place_where_the_thing_is():
     crop = np.zeros((32, 32, 3), np.uint8)
     crop[4:12, 2:10] = 255
     marked = vreid.explain(crop, crop, model=vreid.models.Ensemble([network])).maps[0]
-    assert (marked[6:10, 4:8].min(), marked[:, 16:].max()) == pytest.approx((1, 0))
+    assert (marked[6:10, 4:8].min(), marked[:, 16:].max()) == pytest.approx((1, 0), abs=0.2)
 
 
 def test_each_direction_has_its_own_networks_part(site, tmp_path):
