@@ -28,6 +28,7 @@ class OpenVinoEngine:
         self, conversion: Conversion, precision: str, calibration: Calibration | None = None
     ) -> None:
         openvino = import_openvino()
+        # Held, because OpenVINO reads its weights in place.
         self._conversion, model = conversion, conversion.read()
         if precision == "int8" and calibration:
             quantize(model, calibration)

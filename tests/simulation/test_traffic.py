@@ -71,3 +71,17 @@ def test_viewpoint_spread_bounds_the_azimuths():
     assert np.ptp(azimuths(0)) == 0
     assert 35 < np.ptp(azimuths(35)) <= 70
     assert {azimuth % 360 // 90 for azimuth in azimuths(180)} == {0, 1, 2, 3}
+
+
+def test_a_car_parks_vehicles_come_in_and_go_out_hours_later():
+    traffic = plan_traffic(vehicles=80, layout="car-park", minutes=3 * 1440)
+    routes = traffic.routes().values()
+    assert all([p.camera for p in route] == ["in", "out"] * (len(route) // 2) for route in routes)
+    assert {len(route) for route in routes} == {2, 4, 6}
+    assert 2 < np.median([route[1].time - route[0].time for route in routes]) / 3600 < 5
+
+
+def test_lighting_changes_the_cameras_and_not_the_traffic():
+    day, night = (plan_traffic(lighting=lighting) for lighting in ("day", "night"))
+    assert day.passages == night.passages
+    assert all(camera.saturation == 0 and max(camera.gain) < 0.9 for camera in night.cameras)
