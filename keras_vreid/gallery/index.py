@@ -167,7 +167,7 @@ class Index:
                 zipfile.ZipFile(staging, "a") as archive,
                 archive.open(_FAISS, "w", force_zip64=True) as entry,
             ):
-                faiss.write_index(self.faiss_index, faiss.PyCallbackIOWriter(entry.write))
+                faiss.write_index(self.faiss_index, faiss.PyCallbackIOWriter(entry.write))  # type: ignore[attr-defined]
 
     @staticmethod
     def header(file: Path) -> tuple[str, int]:
@@ -191,7 +191,7 @@ class Index:
                 )
                 entries = Entries._make(stored[name] for name in Entries._fields)
                 with stored.zip.open(_FAISS) as entry:
-                    index = faiss.read_index(faiss.PyCallbackIOReader(entry.read))
+                    index = faiss.read_index(faiss.PyCallbackIOReader(entry.read))  # type: ignore[attr-defined]
                     # Reading to the end checks the entry's CRC.
                     entry.read()
                 return cls(generation, last_id, depth, entries, stored["lists"], index)
