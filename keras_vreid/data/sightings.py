@@ -196,14 +196,25 @@ def join_sightings(tables: list[Sightings]) -> Sightings:
 
 def require_one_clock(*tables: Sightings) -> None:
     """Refuses tables whose times cannot be subtracted from each other."""
+    require_comparable(*clocks_of(*tables))
+
+
+def clocks_of(*tables: Sightings) -> list[tuple[Clock, str]]:
+    """Returns the clock and the source of each table that has any time."""
+    return [
+        (t.clock, t.source) for t in tables if t.time is not None and not np.isnan(t.time).all()
+    ]
+
+
+def require_comparable(*clocks: tuple[Clock, str]) -> None:
+    """Refuses different clocks. Each comes with the name of what uses it."""
     kinds = {
         "seconds": "plain seconds",
         "local": "dates without a zone",
         "utc": "dates with a zone",
     }
-    timed = {t.clock: t for t in tables if t.time is not None and not np.isnan(t.time).all()}
-    if len(timed) > 1:
-        uses = " and ".join(f"{t.source} has {kinds[clock]}" for clock, t in timed.items())
+    if len(sources := dict(clocks)) > 1:
+        uses = " and ".join(f"{source} has {kinds[clock]}" for clock, source in sources.items())
         raise InputError(f"The times cannot be compared: {uses}. Write them in one way.")
 
 

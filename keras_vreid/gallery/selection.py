@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_vreid.data.sightings import Clock, Sightings, require_one_clock
+from keras_vreid.data.sightings import Clock, Sightings, require_comparable
 from keras_vreid.data.times import Moment, read_time
 
 Names = str | os.PathLike[str] | Iterable[Any] | None
@@ -66,6 +66,5 @@ def as_seconds(moment: Moment, name: str, clock: Clock | None) -> float | None:
     if moment is None:
         return None
     seconds, own = read_time(moment, name)
-    sides = ((f"`{name}`", own), ("the data", clock or own))
-    require_one_clock(*(Sightings([""], time=[0], clock=c, source=s) for s, c in sides))
+    require_comparable((own, f"`{name}`"), (clock or own, "the data"))
     return seconds

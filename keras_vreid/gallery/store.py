@@ -11,7 +11,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from keras_vreid.data.sightings import Clock, Sightings, require_one_clock
+from keras_vreid.data.sightings import Clock, Sightings, clocks_of, require_comparable
 from keras_vreid.errors import InputError
 from keras_vreid.gallery.selection import Selection
 from keras_vreid.matching.neighbours import Rows
@@ -172,7 +172,7 @@ class Store(ABC):
 
     def require_clock(self, sightings: Sightings) -> None:
         if clock := self.clock:
-            require_one_clock(Sightings([""], time=[0], clock=clock, source=self.name), sightings)
+            require_comparable((clock, self.name), *clocks_of(sightings))
 
     def insert(self, sightings: Sightings, crops: list[Crop], vectors: Vectors) -> int:
         """Returns how many of the rows were new."""

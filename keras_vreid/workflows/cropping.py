@@ -17,7 +17,7 @@ from keras_vreid.atomic import atomic_file, require_unused, staging_folder
 from keras_vreid.data.boxes import SixthColumn, read_boxes
 from keras_vreid.data.images import encode_image, read_image
 from keras_vreid.data.manifest import read_manifest
-from keras_vreid.data.sightings import Clock, Sightings, require_one_clock, spell_time
+from keras_vreid.data.sightings import Clock, clocks_of, require_comparable, spell_time
 from keras_vreid.data.table import read_table
 from keras_vreid.data.text import read_text
 from keras_vreid.data.times import Moment, TimeColumn, read_time
@@ -166,7 +166,7 @@ def _listed(manifest: Path, name: str, clock: Clock) -> Any:
             f"{manifest} must start with the columns {','.join(_COLUMNS)}. Choose another folder."
         )
     listed = read_manifest(manifest)
-    require_one_clock(listed, Sightings([""], time=[0], clock=clock, source="`start`"))
+    require_comparable(*clocks_of(listed), (clock, "`start`"))
     is_own = [path.startswith(f"{name}/") for path in listed.path]
     return [] if listed.track is None else listed.track[is_own]
 
