@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 from contextlib import ExitStack
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from keras_vreid.atomic import atomic_file, require_suffix
 from keras_vreid.data.reading import Data, read_sightings
@@ -21,7 +21,21 @@ from keras_vreid.matching.results import SearchResult
 from keras_vreid.matching.searching import OnePer, Searcher
 from keras_vreid.workflows.embedding import AnyModel, as_embedder, preset_for
 from keras_vreid.workflows.gallery import Gallery
-from keras_vreid.workflows.sources import as_gallery, embedded
+from keras_vreid.workflows.sources import embedded, opened
+
+
+@dataclass(frozen=True)
+class _Options:
+    """The arguments that `Gallery.search` also takes."""
+
+    top: int
+    camera: Names
+    since: Moment
+    until: Moment
+    one_per: OnePer | None
+    false_match_rate: float | None
+    calibration: MatchCalibration | None
+    skip_bad: bool
 
 
 def search(
@@ -72,63 +86,57 @@ def search(
         )
     if isinstance(calibration, str | os.PathLike):
         calibration = MatchCalibration.load(Path(calibration))
-    with ExitStack() as outputs:
+    options = _Options(top, camera, since, until, one_per, false_match_rate, calibration, skip_bad)
+    with ExitStack() as stack:
         if report is not None:
-            page = outputs.enter_context(atomic_file(require_suffix(Path(report), ".html", ".htm")))
-        stored = as_gallery(gallery, model, embeddings)
-        if stored is not None and is_plain:
-            options: dict[str, Any] = {
-                "camera": camera,
-                "since": since,
-                "until": until,
-                "one_per": one_per,
-            }
-            options |= {"false_match_rate": false_match_rate, "calibration": calibration}
-            source = stored.name
-            results = [
-                r for g in groups for r in stored.search(g, top=top, skip_bad=skip_bad, **options)
-            ]
+            page = stack.enter_context(atomic_file(require_suffix(Path(report), ".html", ".htm")))
+        searched = stack.enter_context(opened(gallery, model, embeddings, skip_bad))
+        if isinstance(searched, Gallery) and is_plain:
+            results = [each for g in groups for each in searched.search(g, **vars(options))]
         else:
-            if stored is None:
-                gallery = read_sightings(gallery, complete=not (embeddings or skip_bad))  # type: ignore[arg-type]
-                method.check(gallery)
-            embedder = (
-                as_embedder(preset_for(embeddings) if model is None else model)
-                if stored is None
-                else stored.embedder
-            )
-            searched = gallery if stored is None else stored
-            check = partial(method.check, fingerprint=embedder.fingerprint)
-            sightings, vectors, fingerprint = embedded(
-                searched, embedder, embeddings, skip_bad, check
-            )
-            clock = None if sightings.time is None else sightings.clock
-            allowed, source = (
-                Selection.between(camera, since, until, clock).of(sightings),
-                sightings.source,
-            )
-            searcher = Searcher(sightings, vectors)
-            asked = [(group, searcher.own_rows(group)) for group in groups]
-            if fingerprint is None and not all(all(own) for _, own in asked):
-                raise InputError(
-                    f"{embeddings} does not say which model made it, so only its own images can "
-                    "be queries. Write it with `vreid embed`."
-                )
-            tables = [
-                (group, vectors[[rows[0] for rows in own]])
-                if all(own)
-                else embedder.embed_sightings(group, skip_bad=skip_bad)
-                for group, own in asked
-            ]
-            results = searcher.search(tables, top, method, allowed, one_per)
-            if calibration is None and false_match_rate is not None:
-                calibration = MatchCalibration.fit(vectors, sightings)
-            if calibration is not None:
-                results = calibration.judge(
-                    results, int(allowed.sum()), false_match_rate, fingerprint
-                )
+            results = _search_in_memory(groups, searched, model, embeddings, method, options)
         if report is not None:
             from keras_vreid.reports.search_page import search_page
 
-            page.write_bytes(search_page(results, f"Matches in {source}", method=method))
+            name = searched.name if isinstance(searched, Gallery) else searched.source
+            page.write_bytes(search_page(results, f"Matches in {name}", method=method))
     return results
+
+
+def _search_in_memory(
+    groups: list[Sightings],
+    searched: Sightings | Gallery,
+    model: AnyModel | None,
+    embeddings: str | os.PathLike[str] | None,
+    method: Method,
+    options: _Options,
+) -> list[SearchResult]:
+    if isinstance(searched, Gallery):
+        embedder = searched.embedder
+    else:
+        method.check(searched)
+        embedder = as_embedder(preset_for(embeddings) if model is None else model)
+    check, skip_bad = partial(method.check, fingerprint=embedder.fingerprint), options.skip_bad
+    sightings, vectors, fingerprint = embedded(searched, embedder, embeddings, skip_bad, check)
+    clock = None if sightings.time is None else sightings.clock
+    allowed = Selection.between(options.camera, options.since, options.until, clock).of(sightings)
+    searcher = Searcher(sightings, vectors)
+    asked = [(group, searcher.own_rows(group)) for group in groups]
+    if fingerprint is None and not all(all(own) for _, own in asked):
+        raise InputError(
+            f"{embeddings} does not say which model made it, so only its own images can "
+            "be queries. Write it with `vreid embed`."
+        )
+    tables = [
+        (group, vectors[[rows[0] for rows in own]])
+        if all(own)
+        else embedder.embed_sightings(group, skip_bad=skip_bad)
+        for group, own in asked
+    ]
+    results = searcher.search(tables, options.top, method, allowed, options.one_per)
+    calibration, rate = options.calibration, options.false_match_rate
+    if calibration is None and rate is not None:
+        calibration = MatchCalibration.fit(vectors, sightings)
+    if calibration is None:
+        return results
+    return calibration.judge(results, int(allowed.sum()), rate, fingerprint)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from keras_vreid.data.reading import Data, read_sightings
 from keras_vreid.data.sightings import Sightings
@@ -14,19 +15,22 @@ from keras_vreid.workflows.embedding import AnyModel, embeddings_for
 from keras_vreid.workflows.gallery import Gallery
 
 
-def as_gallery(
-    source: Data | Gallery, model: AnyModel | None, embeddings: object
-) -> Gallery | None:
-    """Opens the gallery that `source` names, if it names one."""
+@contextmanager
+def opened(
+    source: Data | Gallery, model: AnyModel | None, embeddings: object, skip_bad: bool
+) -> Iterator[Sightings | Gallery]:
+    """Reads the data or opens the gallery that `source` names. The caller's gallery stays open."""
     if not (isinstance(source, Gallery) or is_gallery(source)):
-        return None
-    if embeddings is not None:
+        yield read_sightings(source, complete=not (embeddings or skip_bad))
+    elif embeddings is not None:
         raise InputError("A gallery has its own embeddings. Leave `embeddings` out.")
-    if not isinstance(source, Gallery):
-        return Gallery(source, model, create=False)  # type: ignore[arg-type]
-    if model is not None:
-        source.use(model)
-    return source
+    elif isinstance(source, Gallery):
+        if model is not None:
+            source.use(model)
+        yield source
+    else:
+        with Gallery(source, model, create=False) as gallery:  # type: ignore[arg-type]
+            yield gallery
 
 
 def embedded(
@@ -37,12 +41,12 @@ def embedded(
     check: Callable[[Sightings], object] = lambda _: None,
 ) -> tuple[Sightings, Vectors, str | None]:
     """Returns rows, embeddings and the fingerprint. `check` may refuse the rows before the work."""
-    if (gallery := as_gallery(source, model, embeddings)) is not None:
-        sightings, vectors = gallery.read()
+    with opened(source, model, embeddings, skip_bad) as found:
+        if isinstance(found, Sightings):
+            check(found)
+            return embeddings_for(found, model, embeddings, skip_bad)
+        sightings, vectors = found.read()
         if not len(sightings):
             raise InputError(f"{sightings.source} is empty.")
         check(sightings)
-        return sightings, vectors, gallery.fingerprint
-    sightings = read_sightings(source, complete=not (embeddings or skip_bad))  # type: ignore[arg-type]
-    check(sightings)
-    return embeddings_for(sightings, model, embeddings, skip_bad)
+        return sightings, vectors, found.fingerprint

@@ -219,6 +219,21 @@ def test_the_commands_give_what_a_search_of_the_files_gives(
     assert run("gallery", "rebuild", place)["count"] == len(site) - 1
 
 
+def test_a_search_closes_the_gallery_that_it_opened_and_no_other(
+    site, small_model_folder, tmp_path, monkeypatch
+):
+    closed, close = [], vreid.Gallery.close
+    with vreid.Gallery(tmp_path / "gallery", small_model_folder) as own:
+        own.add(site)
+        monkeypatch.setattr(vreid.Gallery, "close", lambda self: (closed.append(self), close(self)))
+        for options in ({}, {"rerank": True}):
+            by_name, by_object = (
+                vreid.search(site.file(0), g, **options) for g in (tmp_path / "gallery", own)
+            )
+            assert by_name[0].to_dict() == by_object[0].to_dict()
+        assert (len(closed), own in closed) == (2, False)
+
+
 def test_what_is_no_gallery_is_refused_and_left_alone(tmp_path):
     (tmp_path / "photo.jpg").touch()
     for location, message in ((tmp_path, "not a gallery"), (tmp_path / "absent", "does not exist")):
