@@ -3,6 +3,7 @@
 import hashlib
 import inspect
 import json
+from functools import cache
 from typing import Any
 
 import keras
@@ -38,14 +39,19 @@ def _describe(operation: Any) -> Any:
             numbers[tensor._keras_history.operation.name] for tensor in operation.outputs
         ]
     # Defaults are left out, so that an option added by a later Keras changes no fingerprint.
-    defaults = {
+    kind: type = type(operation)
+    settings = _plain(config).items()
+    return kind.__name__, {k: v for k, v in settings if v != _defaults(kind).get(k)}
+
+
+@cache
+def _defaults(kind: type) -> dict[str, Any]:
+    return {
         name: _plain(parameter.default)
-        for cls in reversed(type(operation).__mro__)
+        for cls in reversed(kind.__mro__)
         for name, parameter in inspect.signature(cls.__init__).parameters.items()  # type: ignore[misc]
         if isinstance(parameter.default, bool | int | float | str | tuple)
     }
-    settings = _plain(config).items()
-    return type(operation).__name__, {k: v for k, v in settings if v != defaults.get(k)}
 
 
 def _wiring(node: Any, numbers: dict[str, int]) -> Any:
