@@ -7,7 +7,7 @@ import importlib
 import sys
 from typing import Any
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _PACKAGES = ("data", "matching", "simulation", "zoo")
 _KERAS_PACKAGES = ("layers", "models", "training")

@@ -5,12 +5,12 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from harness import GeneratedTable, seconds
+from harness import GeneratedTable
 
 import keras_vreid as vreid
 from keras_vreid.data.sightings import label_codes
 
-HEADER = ["adapted on", "scored on", "before", "after"]
+HEADER = ["adapted on", "the same crops", "other vehicles there"]
 
 
 def main() -> None:
@@ -18,49 +18,46 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="the two-camera folder")
     data, rows = parser.parse_args().data, []
     val, new = (vreid.read_sightings(data / f"{name}.csv") for name in ("val", "new-camera"))
+    start = vreid.Embedder(precision="float32")
     with tempfile.TemporaryDirectory() as scratch:
 
+        def site(seed: int, vehicles: int, **options: object) -> vreid.Sightings:
+            folder = Path(scratch) / f"site-{seed}"
+            return vreid.simulate(folder, seed=seed, vehicles=vehicles, cameras=8, **options)
+
+        elsewhere = {
+            "val": val,
+            "a daytime site": site(501, 200),
+            "a site seen from every side": site(504, 300, viewpoint_spread=180),
+        }
+
         def study(
-            name: str, crops: vreid.Sightings, scored: dict[str, vreid.Sightings], epochs: int = 0
+            name: str, crops: vreid.Sightings, unseen: vreid.Sightings | None, epochs: int = 0
         ) -> None:
-            out = Path(scratch) / str(len(rows))
-            print(name, f"{seconds(lambda: vreid.adapt(crops, out, epochs=epochs)):.1f} s")
-            models = vreid.Embedder(), vreid.Embedder(out)
-            for label, sightings in scored.items():
-                rows.append(
-                    [
-                        name,
-                        label,
-                        *(f"{100 * vreid.evaluate_model(sightings, m).mAP:.1f}" for m in models),
-                    ]
-                )
+            run = vreid.adapt(crops, Path(scratch) / str(len(rows)), epochs=epochs)
+            models = start, vreid.Embedder(run, precision="float32")
 
-        def site(seed: int, **options: object) -> vreid.Sightings:
-            return vreid.simulate(Path(scratch) / f"site-{seed}", seed=seed, cameras=8, **options)
+            def change(sightings: vreid.Sightings) -> str:
+                before, after = (100 * vreid.evaluate_model(sightings, m).mAP for m in models)
+                return f"{before:.1f} to {after:.1f}"
 
-        study("new camera", new, {"the same crops": new, "val": val})
+            scored = crops, unseen, *elsewhere.values()
+            rows.append([name, *("" if each is None else change(each) for each in scored)])
+            print(*rows[-1], sep=" | ", flush=True)
+
+        study("new camera", new, None)
+        study("val", val, None)
         half = label_codes(val.vehicle) % 2 == 0
-        study("val", val, {"the same crops": val, "new camera": new})
-        study("half of val", val[half], {"the other half": val[~half]})
+        study("half of val", val[half], val[~half])
         is_truck = np.array(["truck" in path for path in val.path])
-        study(
-            "val, one camera's trucks only",
-            val[is_truck | (val.camera == val.camera[0])],
-            {"val": val},
-        )
-        day = site(501, vehicles=200)
-        for seed, lighting in ((502, "night"), (503, "lamps")):
-            dark = site(seed, vehicles=800, lighting=lighting)
-            seen = label_codes(dark.vehicle) % 4 > 0
-            scored = {
-                "the same crops": dark[seen],
-                "other vehicles there": dark[~seen],
-                "a daytime site": day,
-            }
-            study(f"simulated, {lighting}", dark[seen], scored)
-            if lighting == "night":
-                study("simulated, night, `--epochs 5`", dark[seen], scored, epochs=5)
-    GeneratedTable("adapting.md").write(HEADER, rows)
+        study("val, one camera's trucks only", val[is_truck | (val.camera == val.camera[0])], None)
+        for seed, lighting in ((505, "day"), (502, "night"), (503, "lamps")):
+            crops = site(seed, 800, lighting=lighting)
+            seen = label_codes(crops.vehicle) % 4 > 0
+            study(f"simulated, {lighting}", crops[seen], crops[~seen])
+            if lighting != "day":
+                study(f"simulated, {lighting}, `--epochs 5`", crops[seen], crops[~seen], epochs=5)
+    GeneratedTable("adapting.md").write([*HEADER, *elsewhere], rows)
 
 
 if __name__ == "__main__":

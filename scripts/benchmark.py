@@ -16,6 +16,7 @@ SECTIONS = {
     "commands": "commands.measure",
     "serving": "serving.measure",
     "conversion": "conversion.measure",
+    "adaptation": "adaptation.measure",
     "training": "training.step_rates",
     "race": "training.race",
     "matching": "matching.against_peers",

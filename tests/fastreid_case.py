@@ -10,6 +10,12 @@ def images():
     return coarse.repeat(8, axis=1).repeat(8, axis=2).astype(np.float32)
 
 
+def crops():
+    """Sharp-edged, to be enlarged and to be shrunk."""
+    rng = np.random.default_rng(1)
+    return [rng.integers(0, 256, (*size, 3), np.uint8) for size in ((23, 31), (100, 160))]
+
+
 def tensors(shapes):
     state = {}
     for name, shape in shapes.items():

@@ -4,7 +4,7 @@ import io
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import cv2
 import numpy as np
@@ -26,6 +26,7 @@ from keras_vreid.errors import ImageError
 Pixels = NDArray[Any]
 Size = tuple[int, int]
 Decoder = Callable[[bytes, str], Any]
+Resampling = Literal["area", "bicubic"]
 
 # Part of every model's fingerprint: it changes only if the pixels that a model gets do.
 PREPROCESSING = "rgb-upright-area-bilinear-float32/1"
@@ -99,9 +100,13 @@ def decode_image(encoded: bytes, name: str = "The image") -> Pixels:
 
 def encode_image(pixels: Pixels, suffix: str, quality: int = 95) -> bytes:
     """Returns RGB pixels in 0-255 as a ".png" or a ".jpg" file."""
-    levels = pixels if pixels.dtype == np.uint8 else np.rint(pixels).clip(0, 255).astype(np.uint8)
+    bgr = cv2.cvtColor(_levels(pixels), cv2.COLOR_RGB2BGR)
     settings = [cv2.IMWRITE_JPEG_QUALITY, quality] if suffix == ".jpg" else []
-    return cv2.imencode(suffix, cv2.cvtColor(levels, cv2.COLOR_RGB2BGR), settings)[1].tobytes()
+    return cv2.imencode(suffix, bgr, settings)[1].tobytes()
+
+
+def _levels(pixels: Pixels) -> Pixels:
+    return pixels if pixels.dtype == np.uint8 else np.rint(pixels).clip(0, 255).astype(np.uint8)
 
 
 def as_rgb(image: Any, name: str = "The image") -> Pixels:
@@ -129,11 +134,18 @@ def as_rgb(image: Any, name: str = "The image") -> Pixels:
     return pixels
 
 
-def stretch(pixels: Pixels, size: Size) -> NDArray[np.float32]:
+def stretch(pixels: Pixels, size: Size, resampling: Resampling = "area") -> NDArray[np.float32]:
     """Resizes to (height, width): each oversized axis shrinks by area, then bilinear enlarging.
 
-    It works in float32, the only type in which OpenCV and TensorFlow agree.
+    It works in float32, the only type in which OpenCV and TensorFlow agree. "bicubic" is for
+    weights that were trained elsewhere on Pillow's resizing, which rounds to whole levels.
     """
+    if resampling == "bicubic" and pixels.shape[:2] != tuple(size):
+        resized = Image.fromarray(_levels(pixels))
+        # The width first, as in Pillow's earlier releases. Later ones choose, which moves pixels.
+        for step in ((size[1], len(pixels)), size[::-1]):
+            resized = resized.resize(step, Image.Resampling.BICUBIC)
+        return np.asarray(resized, dtype=np.float32)
     if (
         pixels.size > _LARGE_IMAGE_VALUES
         and pixels.shape[1] > size[1]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from keras_vreid.data.images import Resampling
 from keras_vreid.inference.cache import read_cached, write_cached
 from keras_vreid.inference.engine import Batch
 from keras_vreid.startup import import_openvino
@@ -17,6 +18,7 @@ class Conversion:
     """OpenVINO's float32 graph of a model, and what Keras gave for the probe images."""
 
     fingerprint: str
+    resampling: Resampling
     graph: NDArray[np.uint8]
     weights: NDArray[np.uint8]
     expected: Batch
@@ -26,7 +28,7 @@ class Conversion:
         arrays = read_cached(file)
         if arrays is None or arrays.keys() != cls.__dataclass_fields__.keys():
             return None
-        return cls(str(arrays.pop("fingerprint")), **arrays)
+        return cls(arrays.pop("fingerprint").item(), arrays.pop("resampling").item(), **arrays)
 
     def read(self) -> Any:
         """Returns OpenVINO's model, which reads `weights` in place: they must outlive it."""

@@ -35,7 +35,8 @@ class Embedder:
             where OpenVINO has that natively, or else float32.
 
     An engine or precision that disagrees with float32 Keras on this machine is not used.
-    `engine` and `precision` then say what runs instead.
+    `engine` and `precision` then say what runs instead. That may be "mixed", which is bfloat16
+    after first layers in float32.
 
     Example:
         >>> Embedder("default").embed([np.zeros((90, 120, 3), np.uint8)]).shape

@@ -5,7 +5,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_vreid.data.images import Size
+from keras_vreid.data.images import Resampling, Size
 
 Batch = NDArray[np.float32]
 
@@ -16,6 +16,7 @@ class Engine(Protocol):
     name: str
     precision: str
     input_size: Size
+    resampling: Resampling
     features: int
     batch_size: int
 

@@ -7,7 +7,7 @@ import keras
 import numpy as np
 
 from keras_vreid.inference.engine import Batch
-from keras_vreid.models.contract import embedding_shapes
+from keras_vreid.models.contract import embedding_shapes, resampling_of
 
 
 class KerasEngine:
@@ -18,6 +18,7 @@ class KerasEngine:
 
     def __init__(self, model: keras.Model) -> None:
         self.input_size, self.features = embedding_shapes(model)
+        self.resampling = resampling_of(model)
         self.precision = model.layers[-1].compute_dtype
         self._model = model
         self._lock = threading.Lock()

@@ -47,7 +47,7 @@ class Masker:
     def mask(self, image: Pixels) -> Mask:
         """Returns True where an RGB image shows its vehicle, at the image's size."""
         pixels, size = as_rgb(image), self._engine.input_size
-        cover = self._engine.run(stretch(pixels, size)[None])
+        cover = self._engine.run(stretch(pixels, size, self._engine.resampling)[None])
         return resize_mask(cover.reshape(size), pixels.shape[:2])
 
     def mask_rows(

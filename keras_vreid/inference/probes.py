@@ -7,7 +7,7 @@ from keras_vreid.data.images import Size, stretch
 from keras_vreid.inference.engine import Batch, Engine
 
 _PROBES = 4
-_LOWEST_COSINE = {"float32": 0.9999, "bfloat16": 0.997}
+_LOWEST_COSINE = {"float32": 0.9999, "mixed": 0.997, "bfloat16": 0.997}
 
 
 def probe_images(size: Size) -> Batch:

@@ -74,7 +74,8 @@ class Reference:
                 graph = Path(folder) / "model.xml"
                 openvino.save_model(converted, graph, compress_to_fp16=False)
                 files = [np.fromfile(graph.with_suffix(end), np.uint8) for end in (".xml", ".bin")]
-            return Conversion(self.fingerprint, files[0], files[1], self._expected)
+            resampling = self._float32.resampling
+            return Conversion(self.fingerprint, resampling, files[0], files[1], self._expected)
         except Exception as error:  # The converter has no common base class for its failures.
             logger.warning("OpenVINO cannot convert this model. Using Keras, which is slower.")
             logger.debug(error)

@@ -67,7 +67,10 @@ def _embed_batch(engine: AnyEngine, batch: list[tuple[int, Reader]]) -> tuple[Ba
     failed = {}
     for position, read in batch:
         try:
-            images.append(stretch(read(), engine.input_size) if engine.input_size else read())
+            image = read()
+            if not isinstance(engine, ServedEngine):
+                image = stretch(image, engine.input_size, engine.resampling)
+            images.append(image)
             positions.append(position)
         except ImageError as error:
             # A fresh error has no traceback, which would keep this batch's pixels alive.

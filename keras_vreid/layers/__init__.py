@@ -17,13 +17,17 @@ from keras_vreid.layers.directional_pooling import (
     VerticalAveragePooling,
 )
 from keras_vreid.layers.embedding import BatchNormNeck, GeneralizedMeanPooling, SquaredDifference
+from keras_vreid.layers.familiarity import Familiarity
+from keras_vreid.layers.resampling import BicubicInput
 from keras_vreid.layers.spatial_normalization import SpatialNormalization
 
 __all__ = [
     "AntiDiagonalAveragePooling",
     "BatchNormNeck",
+    "BicubicInput",
     "DiagonalAveragePooling",
     "DotProductContext",
+    "Familiarity",
     "GeneralizedMeanPooling",
     "HorizontalAveragePooling",
     "InstanceNormalization",

@@ -1,12 +1,14 @@
 """What makes a Keras model an embedding model: RGB in 0-255 in, one flat vector out."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, get_args
 
 import keras
 
-from keras_vreid.errors import InputError
+from keras_vreid.data.images import Resampling
+from keras_vreid.errors import InputError, require_choice
 from keras_vreid.layers.base import Tensor
+from keras_vreid.layers.resampling import BicubicInput
 
 InputSize = int | tuple[int, int]
 
@@ -14,7 +16,9 @@ IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
 
 
-def normalized_input(input_size: InputSize) -> tuple[Tensor, Tensor]:
+def normalized_input(
+    input_size: InputSize, resampling: Resampling = "area"
+) -> tuple[Tensor, Tensor]:
     """Returns a model's image input, and that input normalized with ImageNet's statistics."""
     size = (input_size, input_size) if isinstance(input_size, int) else tuple(input_size)
     if len(size) != 2 or min(size) < 32:
@@ -22,12 +26,20 @@ def normalized_input(input_size: InputSize) -> tuple[Tensor, Tensor]:
             "`input_size` must be a side or (height, width), of 32 or more. "
             f"Received: input_size={input_size!r}"
         )
+    require_choice("resampling", resampling, get_args(Resampling))
     images = keras.Input((*size, 3), name="images")
+    marked = BicubicInput(name="bicubic")(images) if resampling == "bicubic" else images
     return images, keras.layers.Rescaling(
         scale=[1 / (255 * std) for std in IMAGENET_STD],
         offset=[-mean / std for mean, std in zip(IMAGENET_MEAN, IMAGENET_STD, strict=True)],
         name="normalize",
-    )(images)
+    )(marked)
+
+
+def resampling_of(model: keras.Model) -> Resampling:
+    """Returns how images are resized for this model, in training, embedding and export alike."""
+    is_marked = any(isinstance(layer, BicubicInput) for layer in model._flatten_layers())
+    return "bicubic" if is_marked else "area"
 
 
 def embedding_shapes(model: Any) -> tuple[tuple[int, int], int]:
@@ -56,6 +68,11 @@ def shared_input(networks: Sequence[keras.Model], argument: str) -> Tensor:
         raise InputError(
             f"`{argument}` must be networks with one input size and distinct names. "
             f"Received {names} with sizes {sorted(sizes)}."
+        )
+    if len(set(map(resampling_of, networks))) > 1:
+        raise InputError(
+            f"`{argument}` must be networks whose images are resized alike. "
+            f"Received {names} with the resamplings {list(map(resampling_of, networks))}."
         )
     return keras.Input((*sizes.pop(), 3), name="images")
 

@@ -5,6 +5,7 @@ from typing import Literal
 import keras
 from keras import layers
 
+from keras_vreid.data.images import Resampling
 from keras_vreid.layers import GeneralizedMeanPooling
 from keras_vreid.layers.base import Tensor
 from keras_vreid.layers.context import DotProductContext, InstanceNormalization
@@ -18,10 +19,14 @@ _STAGES = ((3, 1, 0), (4, 2, 2), (6, 2, 3), (3, 1, 0))
 
 
 def ResNetIBN(
-    *, input_size: InputSize = 256, non_local: bool = False, pooling: Pooling = "gem"
+    *,
+    input_size: InputSize = 256,
+    non_local: bool = False,
+    pooling: Pooling = "gem",
+    resampling: Resampling = "area",
 ) -> keras.Model:
     """Builds fast-reid's vehicle model, from RGB in 0-255 to 2,048 values, with random weights."""
-    images, x = normalized_input(input_size)
+    images, x = normalized_input(input_size, resampling)
     x = layers.ReLU()(convolve(x, 64, 7, 2, "backbone-conv1", "backbone-bn1"))
     # PyTorch's `ceil_mode` with no padding: only the far side is filled, and only if it is even.
     padding = [(0, 1 - side % 2) for side in x.shape[1:3]]

@@ -13,6 +13,7 @@ from keras_vreid.inference.engine import Batch
 from keras_vreid.layers.base import Tensor
 from keras_vreid.layers.context import Mirror
 from keras_vreid.layers.directional_pooling import POOLINGS
+from keras_vreid.layers.familiarity import Familiarity
 from keras_vreid.models.contract import with_precision
 
 # A map with fewer cells a side than this says too little about where things are.
@@ -80,7 +81,8 @@ class Saliency:
     def _apply(self, operation: Any, inputs: Any, *arguments: Any, **options: Any) -> Any:
         if isinstance(operation, keras.Function | keras.Sequential):
             return self._inline(operation, inputs)
-        if self._is_map(inputs) and not self._is_map(
+        is_of_vehicle = self._is_map(inputs) and not isinstance(operation, Familiarity)
+        if is_of_vehicle and not self._is_map(
             operation.compute_output_spec(inputs, *arguments, **options)
         ):
             if id(inputs) not in self._taps:

@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from keras_vreid.data.images import MAX_PIXELS, Size
+from keras_vreid.data.images import MAX_PIXELS, Resampling, Size
 from keras_vreid.layers.base import Tensor
 
 _JPEG, _PNG = b"\xff\xd8\xff", b"\x89PNG"
@@ -12,21 +12,33 @@ _EXIF_BYTES = 65536
 _IMAGES_AT_ONCE = 8
 
 
-def decode_batch(files: Tensor, size: Size) -> Tensor:
+def decode_batch(files: Tensor, size: Size, resampling: Resampling = "area") -> Tensor:
     """Turns JPEG and PNG files of any sizes into one float32 batch."""
     return tf.map_fn(
-        lambda file: stretch(_decode(file)[None], size)[0],
+        lambda file: stretch(_decode(file)[None], size, resampling)[0],
         files,
         fn_output_signature=tf.TensorSpec((*size, 3)),
         parallel_iterations=_IMAGES_AT_ONCE,
     )
 
 
-def stretch(images: Tensor, size: Size) -> Tensor:
-    """Shrinks each oversized axis of a batch by area, and then enlarges bilinearly."""
-    shrunk = tf.raw_ops.ResizeArea(images=images, size=tf.minimum(tf.shape(images)[1:3], size))
-    enlarged = tf.raw_ops.ResizeBilinear(images=shrunk, size=size, half_pixel_centers=True)
-    return tf.ensure_shape(enlarged, (None, *size, 3))
+def stretch(images: Tensor, size: Size, resampling: Resampling) -> Tensor:
+    """Resizes a batch of uint8 images to float32 ones."""
+    if resampling == "bicubic":
+        # The width first, with rounding after each axis.
+        resized = _bicubic(_bicubic(images, (tf.shape(images)[1], size[1])), size)
+    else:
+        shrunk = tf.raw_ops.ResizeArea(images=images, size=tf.minimum(tf.shape(images)[1:3], size))
+        resized = tf.raw_ops.ResizeBilinear(images=shrunk, size=size, half_pixel_centers=True)
+    return tf.ensure_shape(resized, (None, *size, 3))
+
+
+def _bicubic(images: Tensor, size: tuple[Tensor, Tensor]) -> Tensor:
+    scale = tf.cast(tf.stack(size), tf.float32) / tf.cast(tf.shape(images)[1:3], tf.float32)
+    resized = tf.raw_ops.ScaleAndTranslate(
+        images=images, size=size, scale=scale, translation=(0.0, 0.0), kernel_type="keyscubic"
+    )
+    return tf.clip_by_value(tf.floor(resized + 0.5), 0, 255)
 
 
 def within_limit(images: Tensor, height: Tensor, width: Tensor) -> Tensor:

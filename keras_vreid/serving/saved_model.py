@@ -37,6 +37,7 @@ def write_saved_model(network: Network, folder: Path) -> None:
 
 def _signatures(network: Network) -> dict[str, Signature]:
     raw, verify = network.raw, network.verify
+    stretching = network.size, network.card.resampling
 
     def stamped(name: str, result: Tensor) -> Outputs:
         # The server's batching splits every output along its first axis.
@@ -44,17 +45,17 @@ def _signatures(network: Network) -> dict[str, Signature]:
         return {name: result, "fingerprint": fingerprints}
 
     def from_files(image_bytes: Tensor) -> Outputs:
-        return stamped(network.output, network.finish(raw(decode_batch(image_bytes, network.size))))
+        return stamped(network.output, network.finish(raw(decode_batch(image_bytes, *stretching))))
 
     def from_pixels(images: Tensor) -> Outputs:
         allowed = within_limit(images, tf.shape(images)[1], tf.shape(images)[2])
-        return stamped(network.output, network.finish(raw(stretch(allowed, network.size))))
+        return stamped(network.output, network.finish(raw(stretch(allowed, *stretching))))
 
     def compare(image_bytes_a: Tensor, image_bytes_b: Tensor) -> Outputs:
         message = "image_bytes_a and image_bytes_b must hold one image for each pair."
         tf.debugging.assert_equal(tf.size(image_bytes_a), tf.size(image_bytes_b), message)
         files = tf.concat([image_bytes_a, image_bytes_b], axis=0)
-        sides = tf.split(raw(decode_batch(files, network.size)), 2)
+        sides = tf.split(raw(decode_batch(files, *stretching)), 2)
         cosines = tf.reduce_sum(network.finish(sides[0]) * network.finish(sides[1]), axis=1)
         verdict = {} if verify is None else {"probability": verify(*sides)[:, 1]}
         return stamped("similarity", cosines) | verdict

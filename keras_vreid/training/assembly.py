@@ -7,7 +7,7 @@ import keras
 from keras import layers, ops
 
 from keras_vreid import models
-from keras_vreid.data.images import Size
+from keras_vreid.data.images import Resampling, Size
 from keras_vreid.data.sightings import Sightings
 from keras_vreid.layers import augmentation
 from keras_vreid.layers.background import RandomBackground
@@ -46,12 +46,14 @@ def starting_model(spec: Model) -> keras.Model:
     return from_preset(spec.start)
 
 
-def recipe_batches(sightings: Sightings, size: Size, recipe: Recipe) -> Batches:
+def recipe_batches(
+    sightings: Sightings, size: Size, recipe: Recipe, resampling: Resampling = "area"
+) -> Batches:
     """Returns the augmented batches that `training_model` takes."""
     spec, crop = recipe.batches, recipe.augment.crop
     augment = augmentations(recipe.augment, sightings, size, recipe.seed)
     uncut = round(size[0] / crop), round(size[1] / crop)
-    source = LabelledImages(sightings, uncut, needs_masks(augment))
+    source = LabelledImages(sightings, uncut, needs_masks(augment), resampling)
 
     def negatives(epoch: int) -> float:
         share = epoch / max(1, recipe.epochs - 1)

@@ -2,20 +2,21 @@
 
 Each pass is one epoch, drawn afresh. Labels number the vehicles from 0, in order of appearance,
 and rows without a vehicle are left out. A `RandomBackground` in `augment` brings masks along.
+`resampling` is the model's own, as its card gives it.
 """
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, get_args
 
 import cv2
 import keras
 import numpy as np
 
-from keras_vreid.data.images import Size, read_row, stretch
+from keras_vreid.data.images import Resampling, Size, read_row, stretch
 from keras_vreid.data.reading import Data, read_sightings
 from keras_vreid.data.sightings import Sightings, label_codes
-from keras_vreid.errors import InputError
+from keras_vreid.errors import InputError, require_choice
 from keras_vreid.layers.augmentation import RandomImageLayer
 from keras_vreid.layers.background import RandomBackground
 from keras_vreid.layers.base import Tensor
@@ -37,9 +38,10 @@ def image_dataset(
     *,
     augment: Augment = (),
     seed: int = 0,
+    resampling: Resampling = "area",
 ) -> Dataset:
     """Returns shuffled batches of `(images, labels)`."""
-    source = LabelledImages(data, input_size, needs_masks(augment))
+    source = LabelledImages(data, input_size, needs_masks(augment), resampling)
     sampler = ImageSampler(source.vehicles, _positive("batch_size", batch_size))
     return Batches(source, sampler, augment, seed).dataset()
 
@@ -52,9 +54,10 @@ def identity_dataset(
     *,
     augment: Augment = (),
     seed: int = 0,
+    resampling: Resampling = "area",
 ) -> Dataset:
     """Returns `(images, labels)` batches of P `vehicles` with K `views` each, for metric losses."""
-    source = LabelledImages(data, input_size, needs_masks(augment))
+    source = LabelledImages(data, input_size, needs_masks(augment), resampling)
     shape = _positive("vehicles", vehicles), _positive("views", views)
     sampler = IdentitySampler(source.vehicles, source.cameras, *shape)
     return Batches(source, sampler, augment, seed).dataset()
@@ -68,12 +71,13 @@ def pair_dataset(
     *,
     augment: Augment = (),
     seed: int = 0,
+    resampling: Resampling = "area",
 ) -> Dataset:
     """Returns `((images_a, images_b), (labels_a, labels_b, same))` batches, for `Siamese`.
 
     There are `negatives` different-vehicle pairs for each same-vehicle pair. `same` is 1 or 0.
     """
-    source = LabelledImages(data, input_size, needs_masks(augment))
+    source = LabelledImages(data, input_size, needs_masks(augment), resampling)
     sampler = PairSampler(source.vehicles, _positive("pairs", pairs), lambda _: negatives)
     return Batches(source, sampler, augment, seed, arrange=as_pairs).dataset()
 
@@ -101,7 +105,11 @@ class LabelledImages:
     With `masked`, each image has its mask as a fourth channel.
     """
 
-    def __init__(self, data: Data, size: int | Size, masked: bool = False) -> None:
+    def __init__(
+        self, data: Data, size: int | Size, masked: bool = False, resampling: Resampling = "area"
+    ) -> None:
+        require_choice("resampling", resampling, get_args(Resampling))
+        self.resampling = resampling
         sightings = read_sightings(data)
         self.sightings: Sightings = sightings[sightings.require_vehicles("training") != ""]
         self.size = (size, size) if isinstance(size, int) else (size[0], size[1])
@@ -114,7 +122,7 @@ class LabelledImages:
     def load(self, rows: Rows) -> tuple[Tensor, Tensor]:
         images = np.empty((len(rows), *self.size, self.channels), dtype=np.float32)
         for image, row in zip(images, rows, strict=True):
-            planes = [stretch(read_row(self.sightings, row), self.size)]
+            planes = [stretch(read_row(self.sightings, row), self.size, self.resampling)]
             cv2.merge(
                 planes if self.masks is None else [*planes, self.masks.at(row, self.size)], image
             )

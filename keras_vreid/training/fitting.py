@@ -13,7 +13,7 @@ import numpy as np
 
 from keras_vreid.data.sightings import Sightings
 from keras_vreid.matching.scores import Scores
-from keras_vreid.models.contract import embedding_shapes
+from keras_vreid.models.contract import embedding_shapes, resampling_of
 from keras_vreid.models.siamese import is_siamese, verification_head
 from keras_vreid.progress import progress_bar
 from keras_vreid.training.assembly import recipe_batches, training_model
@@ -60,7 +60,9 @@ def fit_network(
 
     The network ends with the weights that the recipe keeps, which are always finite.
     """
-    batches = recipe_batches(data.train, embedding_shapes(network)[0], recipe)
+    batches = recipe_batches(
+        data.train, embedding_shapes(network)[0], recipe, resampling_of(network)
+    )
     batches.share = replicas.share(
         len(next(batches.plan())[0]), in_pairs=bool(recipe.loss.verification)
     )

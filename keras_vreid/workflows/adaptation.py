@@ -3,8 +3,10 @@
 import logging
 import os
 import tempfile
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import keras
 import numpy as np
@@ -12,19 +14,26 @@ import numpy as np
 from keras_vreid.atomic import require_unused
 from keras_vreid.data.images import read_row, stretch
 from keras_vreid.data.reading import Data, read_sightings
-from keras_vreid.data.sightings import Sightings, as_labels, label_codes
+from keras_vreid.data.sightings import Sightings, as_labels, join_sightings, label_codes
 from keras_vreid.errors import ImageError, InputError
 from keras_vreid.inference.embedder import Embedder
 from keras_vreid.inference.engine import Batch
+from keras_vreid.layers.familiarity import thumbnails
 from keras_vreid.matching.fusion import make_tracks
 from keras_vreid.matching.linking import link_sightings
 from keras_vreid.matching.nuisance import Nuisance, find_nuisance
 from keras_vreid.matching.pairing import pair_tracks
 from keras_vreid.matching.similarity import Vectors
 from keras_vreid.messages import messages_shown
-from keras_vreid.models.contract import embedding_shapes, with_precision
+from keras_vreid.models.contract import embedding_shapes, resampling_of, with_precision
 from keras_vreid.models.siamese import embedding_network
-from keras_vreid.training.adaptation import refresh_statistics, without_nuisance
+from keras_vreid.simulation import simulate
+from keras_vreid.threads import in_order
+from keras_vreid.training.adaptation import (
+    familiarity_weights,
+    refresh_statistics,
+    without_nuisance,
+)
 from keras_vreid.workflows.training import train
 from keras_vreid.zoo.fingerprint import fingerprint
 from keras_vreid.zoo.presets import ModelName, from_preset
@@ -35,6 +44,11 @@ MOST_CROPS = 20_000
 _PIXELS_FOR_STATISTICS, _FEWEST_CROPS = 128**3, 16
 _CONFIDENT, _FEWEST_MATCHES, _FEWEST_TO_TRAIN = 0.8, 5, 32
 _RECIPE = {"optimizer": {"learning_rate": 2e-4}, "validation": {"keep": "last", "hold_out": 0}}
+_CROPS_FOR_FAMILIARITY, _CROPS_AT_ONCE = 3072, 32
+# The share of fine-tuning's change that is kept. The rest adds little gain, and most of the harm.
+_KEPT_CHANGE = 0.4
+_REHEARSAL: dict[str, Any] = {"cameras": 16, "viewpoint_spread": 180, "seed": 900}
+_MOST_REHEARSED = 1000
 
 logger = logging.getLogger(__name__)
 
@@ -78,7 +92,7 @@ def adapt(
     given = model if isinstance(model, keras.Model) else from_preset(model)
     network = with_precision(embedding_network(given), "float32")
     about = {"adapted_from": fingerprint(network), "epochs": epochs}
-    refresh_statistics(network, _sample(sightings, embedding_shapes(network)[0]))
+    refresh_statistics(network, _sample(sightings, network))
     sightings, vectors = Embedder(network).embed_sightings(sightings, skip_bad=skip_bad)
     nuisance, matches = _nuisance(vectors, sightings)
     if (
@@ -90,7 +104,7 @@ def adapt(
     if nuisance is None:
         logger.info("Too few vehicles match between cameras, so only the statistics are refreshed.")
     else:
-        network = without_nuisance(network, nuisance)
+        network = without_nuisance(network, nuisance, _familiarity(sightings, network))
     card = save_model(
         network, Path(out), about=about | {"images": len(sightings), "matches": matches}
     )
@@ -120,19 +134,35 @@ def _usable(data: Sightings) -> Sightings:
     return sightings[np.sort(rows[:MOST_CROPS])]
 
 
-def _sample(sightings: Sightings, size: tuple[int, int]) -> Batch:
+def _stretched(sightings: Sightings, rows: Iterable[int], network: keras.Model) -> Batch:
+    stretching = embedding_shapes(network)[0], resampling_of(network)
+    return np.stack([stretch(read_row(sightings, row), *stretching) for row in rows])
+
+
+def _sample(sightings: Sightings, network: keras.Model) -> Batch:
     """Reads a batch for the statistics. Embedding reports any unreadable image."""
+    size = embedding_shapes(network)[0]
     images, wanted = [], max(_FEWEST_CROPS, _PIXELS_FOR_STATISTICS // (size[0] * size[1]))
     for row in np.random.default_rng(0).permutation(len(sightings)):
         try:
-            images.append(stretch(read_row(sightings, row), size))
+            images.append(_stretched(sightings, [row], network))
         except ImageError as error:
             failure = error
         if len(images) == wanted:
             break
     if not images:
         raise failure
-    return np.stack(images)
+    return np.concatenate(images)
+
+
+def _familiarity(sightings: Sightings, network: keras.Model) -> list[Batch]:
+    rows = np.random.default_rng(0).permutation(len(sightings))[:_CROPS_FOR_FAMILIARITY]
+    batches = in_order(
+        lambda part: keras.ops.convert_to_numpy(thumbnails(_stretched(sightings, part, network))),
+        np.array_split(rows, len(rows) // _CROPS_AT_ONCE + 1),
+    )
+    cameras = label_codes(sightings.columns()["camera"][rows])
+    return familiarity_weights(np.concatenate(list(batches)), cameras)
 
 
 def _nuisance(vectors: Vectors, sightings: Sightings) -> tuple[Nuisance | None, int]:
@@ -142,8 +172,7 @@ def _nuisance(vectors: Vectors, sightings: Sightings) -> tuple[Nuisance | None, 
     kept = (pairs.probability > _CONFIDENT) & (cameras[pairs.first] != cameras[pairs.second])
     if (count := int(kept.sum())) < _FEWEST_MATCHES:
         return None, count
-    nuisance = find_nuisance(tracks.vectors, cameras, pairs.first[kept], pairs.second[kept])
-    return nuisance if len(nuisance.shares) else None, count
+    return find_nuisance(tracks.vectors, cameras, pairs.first[kept], pairs.second[kept]), count
 
 
 def _fine_tune(network: keras.Model, vectors: Vectors, sightings: Sightings, epochs: int) -> bool:
@@ -157,6 +186,13 @@ def _fine_tune(network: keras.Model, vectors: Vectors, sightings: Sightings, epo
         return False
     labelled = sightings[:]
     labelled.vehicle = as_labels(linking.vehicles)
+    start = network.get_weights()
     with tempfile.TemporaryDirectory() as folder:
-        train(network, labelled[is_matched[linking.vehicles]], _RECIPE, out=folder, epochs=epochs)
+        # As many daytime vehicles from every side keep the network from forgetting other sites.
+        vehicles = min(int(is_matched.sum()), _MOST_REHEARSED)
+        rehearsal = simulate(Path(folder, "site"), vehicles=vehicles, **_REHEARSAL)
+        both = join_sightings([labelled[is_matched[linking.vehicles]], rehearsal])
+        train(network, both, _RECIPE, out=Path(folder, "run"), epochs=epochs)
+    for weight, before in zip(network.weights, start, strict=True):
+        weight.assign(before + _KEPT_CHANGE * (weight - before))
     return True

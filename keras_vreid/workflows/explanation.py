@@ -12,7 +12,7 @@ from keras_vreid.atomic import require_suffix
 from keras_vreid.data.images import Pixels, as_rgb, read_image, stretch
 from keras_vreid.errors import InputError
 from keras_vreid.matching.similarity import unit_vectors
-from keras_vreid.models.contract import embedding_shapes
+from keras_vreid.models.contract import embedding_shapes, resampling_of
 from keras_vreid.models.siamese import embedding_network
 from keras_vreid.reports.plots import plot_explanation
 from keras_vreid.reports.saliency import Saliency
@@ -51,7 +51,8 @@ def explain(
     if picture is not None and picture.exists() and any(map(picture.samefile, files)):
         raise InputError(f"{picture} is one of the two crops. Name another file to write.")
     network = embedding_network(model if isinstance(model, keras.Model) else from_preset(model))
-    images = np.stack([stretch(crop, embedding_shapes(network)[0]) for crop in crops])
+    stretching = embedding_shapes(network)[0], resampling_of(network)
+    images = np.stack([stretch(crop, *stretching) for crop in crops])
     saliency = Saliency(network)
     units = unit_vectors(saliency.embed(images))
     maps = [

@@ -49,7 +49,8 @@ def measure(model: ModelName, data: Data) -> tuple[Calibration, float]:
         raise InputError("int8 needs a model that converts to OpenVINO.")
     exact = OpenVinoEngine(conversion, "float32")
     rows = np.random.default_rng(0).permutation(len(sightings))[:_IMAGES]
-    images = np.stack([stretch(read_row(sightings, row), exact.input_size) for row in rows])
+    stretching = exact.input_size, exact.resampling
+    images = np.stack([stretch(read_row(sightings, row), *stretching) for row in rows])
     calibration = calibrate(conversion.read(), images)
     rounded = OpenVinoEngine(conversion, "int8", calibration)
 

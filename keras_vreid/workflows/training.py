@@ -15,7 +15,7 @@ from keras_vreid.data.reading import Data, read_sightings
 from keras_vreid.errors import TrainingError
 from keras_vreid.matching.scores import Scores
 from keras_vreid.messages import messages_shown
-from keras_vreid.models.contract import embedding_shapes, in_float32
+from keras_vreid.models.contract import embedding_shapes, in_float32, resampling_of
 from keras_vreid.models.qd_dlf import separate_networks
 from keras_vreid.models.siamese import (
     Siamese,
@@ -107,7 +107,9 @@ def preview_batch(
 ) -> Path:
     """Draws the first batch that `train` would fit, as `out/preview.png`, and trains nothing."""
     recipe, data, _, network = _set_up(model, sightings, recipe, skip_bad, seed=seed)
-    batches = recipe_batches(data.train, embedding_shapes(network)[0], recipe)
+    batches = recipe_batches(
+        data.train, embedding_shapes(network)[0], recipe, resampling_of(network)
+    )
     rows, chance = next(batches.plan())
     images = np.concatenate(
         keras.tree.flatten(batches.finish(*batches.source.load(rows), chance)[0])

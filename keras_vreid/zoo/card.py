@@ -6,10 +6,11 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from keras_vreid.data.images import Resampling
 from keras_vreid.errors import InputError
 
 CARD_FILE = "card.json"
-MODEL_FORMAT = 1
+MODEL_FORMAT = 2
 
 Task = Literal["embedding", "segmentation"]
 
@@ -28,6 +29,7 @@ class Card:
         files: The SHA-256 of each of the model's files.
         parts: For a model that joins presets, their names.
         about: Description, data, licence, recipe, scores and limits, where known.
+        resampling: How images are resized for the model. Format 1 has only "area".
     """
 
     name: str
@@ -39,13 +41,14 @@ class Card:
     files: dict[str, str] = field(default_factory=dict)
     parts: list[str] = field(default_factory=list)
     about: dict[str, Any] = field(default_factory=dict)
+    resampling: Resampling = "area"
 
     @classmethod
     def read(cls, folder: Path) -> "Card":
         file = folder / CARD_FILE
         try:
             fields = json.loads(file.read_bytes())
-            if (version := fields.pop("format")) == MODEL_FORMAT:
+            if (version := fields.pop("format")) in (1, MODEL_FORMAT):
                 card = cls(**fields)
                 # A part that named a path or a repository would load what the user never asked for.
                 if any("/" in part or "\\" in part for part in card.parts):
@@ -54,7 +57,7 @@ class Card:
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise InputError(f"{file} is damaged, or is not a model card ({error}).") from error
         raise InputError(
-            f"{file} has model format {version}, and this version reads {MODEL_FORMAT}. "
+            f"{file} has model format {version}, and this version reads up to {MODEL_FORMAT}. "
             "Upgrade keras-vreid."
         )
 

@@ -30,7 +30,9 @@ def load_fastreid(file: Path, input_size: InputSize, pooling: Pooling) -> keras.
         if theirs.size != 3 or not np.allclose(theirs.ravel() / 255, ours, atol=1e-3):
             raise InputError(f"{file} has a {name} other than ImageNet's, which is not supported.")
     non_local = any(name.startswith("backbone.NL_") for name in tensors)
-    model = ResNetIBN(input_size=input_size, non_local=non_local, pooling=pooling)
+    model = ResNetIBN(
+        input_size=input_size, non_local=non_local, pooling=pooling, resampling="bicubic"
+    )
     unread = {name for name in tensors if not _UNUSED.fullmatch(name)}
     for layer in model.layers:
         module, _, half = layer.name.partition(".")

@@ -15,7 +15,13 @@ from safetensors.numpy import load_file, save
 from keras_vreid.atomic import atomic_folder
 from keras_vreid.errors import InputError
 from keras_vreid.models import QDDLF, verification_head
-from keras_vreid.models.contract import embedding_shapes, in_float32, is_segmenter, with_precision
+from keras_vreid.models.contract import (
+    embedding_shapes,
+    in_float32,
+    is_segmenter,
+    resampling_of,
+    with_precision,
+)
 from keras_vreid.models.siamese import embedding_network, is_siamese
 from keras_vreid.zoo.card import Card, Task, sha256_of
 from keras_vreid.zoo.fingerprint import fingerprint
@@ -60,8 +66,16 @@ def describe(model: keras.Model, name: str | None, about: dict[str, Any] | None)
     """Returns a card for a model, without files."""
     task: Task = "segmentation" if is_segmenter(model) else "embedding"
     size, features = embedding_shapes(model) if task == "embedding" else (model.input_shape[1:3], 0)
-    identity = name or model.name, fingerprint(model)
-    return Card(*identity, list(size), features, model.count_params(), task, about=about or {})
+    identity, parameters = (name or model.name, fingerprint(model)), model.count_params()
+    return Card(
+        *identity,
+        list(size),
+        features,
+        parameters,
+        task,
+        about=about or {},
+        resampling=resampling_of(model),
+    )
 
 
 def load_model(path: Path, custom_objects: dict[str, Any] | None = None) -> keras.Model:

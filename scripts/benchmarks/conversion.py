@@ -18,23 +18,28 @@ def measure(bench: Bench) -> Iterator[Row]:
     folder, files = bench.scratch, bench.files("val")[::8][:IMAGES]
     (folder / "files.json").write_text(json.dumps(files))
     for name, rates in run_peer(bench.peer_python, "fastreid_reference.py", folder).items():
-        for statistics in ("settled", "random"):
+        for statistics in ("random", "settled"):
             model = folder / f"{name}-{statistics}"
             vreid.convert(model.with_suffix(".pth"), model)
-            expected = unit_vectors(np.load(model.with_suffix(".npy")))
-            exact = vreid.Embedder(model, precision="float32")
-            cases = np.load(folder / "pixels.npy"), files
-            lowest = [(exact.embed(images) * expected).sum(axis=1).min() for images in cases]
-            result = "lowest cosine {:.5f} on the same pixels, {:.5f} from files".format(*lowest)
-            yield Row(f"converted {name.upper()}", f"{statistics} statistics", result, "fast-reid")
-        fast = vreid.Embedder(model)
-        ours = 2 * len(files) / median_seconds({"": partial(fast.embed, 2 * files)}, 1)[""]
-        for mode, rate in rates.items():
-            own = f"{ours:.1f}/s in {fast.precision}"
-            yield Row(
-                f"converted {name.upper()}",
-                f"{len(files)} JPEG files",
-                own,
-                f"fast-reid {mode}: {rate:.1f}/s",
-                ours / rate,
+            expected, autocast = (
+                unit_vectors(np.load(f"{model}{end}.npy")) for end in ("", "-autocast")
             )
+            peers = {
+                "auto": (rates["shipped"], "as shipped"),
+                "bfloat16": (rates["autocast"], f"under autocast, {_lowest(autocast, expected)}"),
+            }
+            for precision, (rate, mode) in peers.items():
+                embedder = vreid.Embedder(model, precision=precision)
+                own = len(files) / median_seconds({"": partial(embedder.embed, files)}, 3)[""]
+                agreement = _lowest(embedder.embed(files), expected)
+                yield Row(
+                    f"converted {name.upper()}, `{precision}`",
+                    f"{len(files)} JPEG files, {statistics} statistics",
+                    f"{own:.1f}/s in {embedder.precision}, {agreement}",
+                    f"fast-reid {mode}: {rate:.1f}/s",
+                    own / rate,
+                )
+
+
+def _lowest(embeddings: np.ndarray, expected: np.ndarray) -> str:
+    return f"lowest cosine {(embeddings * expected).sum(axis=1).min():.5f}"

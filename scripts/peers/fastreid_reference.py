@@ -7,7 +7,7 @@ import collections
 import collections.abc
 import json
 import sys
-import time
+import timeit
 import types
 from pathlib import Path
 
@@ -26,9 +26,9 @@ from fastreid.modeling import build_model  # noqa: E402
 MODELS = {"sbs": (True, "GeneralizedMeanPoolingP"), "bot": (False, "GeneralizedMeanPooling")}
 
 
-def build(non_local: bool, pooling: str):
+def build(non_local: bool, pooling: str, size: tuple[int, int] = (256, 256)):
     config = get_cfg()
-    config.MODEL.DEVICE, config.INPUT.SIZE_TEST = "cpu", [256, 256]
+    config.MODEL.DEVICE, config.INPUT.SIZE_TEST = "cpu", list(size)
     config.MODEL.BACKBONE.update(WITH_IBN=True, WITH_NL=non_local, PRETRAIN=False, LAST_STRIDE=1)
     config.MODEL.HEADS.update(NUM_CLASSES=10, WITH_BNNECK=True, POOL_LAYER=pooling)
     model = build_model(config).eval()
@@ -63,20 +63,20 @@ def main(folder: Path) -> None:
             return torch.stack([transform(read_image(file)) for file in files])
 
         images = load()
-        np.save(folder / "pixels.npy", images.permute(0, 2, 3, 1).numpy())
         for statistics in ("random", "settled"):
             if statistics == "settled":
                 settle_statistics(model, images)
             np.save(folder / f"{name}-{statistics}.npy", model(images.clone()).numpy())
+            with torch.autocast("cpu", torch.bfloat16):
+                reduced = model(images.clone()).float().numpy()
+            np.save(folder / f"{name}-{statistics}-autocast.npy", reduced)
             saved = {"model": model.state_dict(), "epoch": 59, "metric": np.float64(0.5)}
             file = folder / f"{name}-{statistics}.pth"
             torch.save(saved, file, _use_new_zipfile_serialization=name == "bot")
-        for mode, reduced in (("as shipped", False), ("under bfloat16 autocast", True)):
-            with torch.autocast("cpu", torch.bfloat16, enabled=reduced):
-                model(images[:2].clone())
-                began = time.perf_counter()
-                model(load())
-            rates.setdefault(name, {})[mode] = len(files) / (time.perf_counter() - began)
+        for mode in ("shipped", "autocast"):
+            with torch.autocast("cpu", torch.bfloat16, enabled=mode == "autocast"):
+                timings = timeit.repeat(lambda model=model: model(load()), number=1, repeat=3)
+            rates.setdefault(name, {})[mode] = len(files) / float(np.median(timings))
     print(json.dumps(rates))
 
 

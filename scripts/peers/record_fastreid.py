@@ -7,17 +7,25 @@ from pathlib import Path
 import numpy as np
 import torch
 from fastreid_reference import MODELS, build
+from PIL import Image
 
 TESTS = Path(__file__).resolve().parents[2] / "tests"
 
-case, (model, _) = runpy.run_path(TESTS / "fastreid_case.py"), build(*MODELS["sbs"])
+case = runpy.run_path(TESTS / "fastreid_case.py")
+model, transform = build(*MODELS["sbs"], case["images"]().shape[1:3])
 shapes = {name: list(tensor.shape) for name, tensor in model.state_dict().items()}
 model.load_state_dict(
     {name: torch.tensor(value) for name, value in case["tensors"](shapes).items()}
 )
 with torch.no_grad():
     embeddings = model(torch.tensor(case["images"]()).permute(0, 3, 1, 2))[:, ::16].double()
-recorded = {"shapes": shapes, "embeddings": embeddings.numpy().round(5).tolist()}
+    resized = torch.stack([transform(Image.fromarray(crop)) for crop in case["crops"]()])
+    of_crops = model(resized)[:, ::16].double()
+recorded = {
+    "shapes": shapes,
+    "embeddings": embeddings.numpy().round(5).tolist(),
+    "embeddings_of_crops": of_crops.numpy().round(5).tolist(),
+}
 (TESTS / "zoo" / "fastreid_sbs.json").write_text(json.dumps(recorded) + "\n")
 
 state = torch.nn.Module().state_dict()

@@ -147,7 +147,12 @@ def test_new_weights_at_an_old_path_are_used(site, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("wrong", "used"), [({"bfloat16"}, "openvino"), ({"bfloat16", "float32"}, "keras")]
+    ("wrong", "used"),
+    [
+        ({"bfloat16"}, ("openvino", "mixed")),
+        ({"bfloat16", "mixed"}, ("openvino", "float32")),
+        ({"bfloat16", "mixed", "float32"}, ("keras", "float32")),
+    ],
 )
 def test_an_engine_that_disagrees_is_not_used(site, cache, monkeypatch, wrong, used):
     run = OpenVinoEngine.run
@@ -158,8 +163,18 @@ def test_an_engine_that_disagrees_is_not_used(site, cache, monkeypatch, wrong, u
         lambda self, x: np.roll(run(self, x), self.precision in wrong, axis=1),
     )
     embedder = vreid.Embedder(small_model())
-    assert (embedder.engine, embedder.precision) == (used, "float32")
+    assert (embedder.engine, embedder.precision) == used
     assert cosines(embedder.embed(site), by_keras(small_model(), site)).min() > 0.9999
+
+
+@pytest.mark.skipif(not hardware.cpu_has_bfloat16(), reason="needs bfloat16")
+def test_mixed_precision_rounds_the_later_convolutions_only():
+    conversion = vreid.Embedder(engine="openvino")._engine._conversion
+    running = OpenVinoEngine(conversion, "mixed")._compiled.get_runtime_model()
+    facts = [node.get_rt_info() for node in running.get_ordered_ops()]
+    types = [f["runtimePrecision"].astype(str) for f in facts if f["layerType"] == "Convolution"]
+    assert 0 < (exact := types.count("f32")) < len(types) / 2
+    assert types == ["f32"] * exact + ["bf16"] * (len(types) - exact)
 
 
 def test_a_model_from_keras_applications_with_bare_operations(site, tmp_path):

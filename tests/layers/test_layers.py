@@ -21,6 +21,7 @@ OTHERS = [
     (layers.GeneralizedMeanPooling, (3, 5, 2)),
     (layers.InstanceNormalization, (3, 5, 2)),
     (layers.Mirror, (3, 5, 2)),
+    (layers.BicubicInput, (3, 5, 2)),
     (layers.BatchNormNeck, (6,)),
     (layers.SquaredDifference, (6,)),
 ]
@@ -101,6 +102,22 @@ def test_gradients_equal_finite_differences(kind, shape):
     np.testing.assert_allclose(halved, expected, atol=0.03)
 
 
+@pytest.mark.parametrize("policy", ["float32", "mixed_bfloat16"])
+def test_familiarity_equals_a_loop(policy):
+    rng = np.random.default_rng(0)
+    images = rng.integers(0, 200, (1, 33, 48, 3)) + rng.integers(0, 50, (9, 33, 48, 3))
+    cells = np.log(images[:, :32].reshape(9, 16, 2, 16, 3, 3).mean(axis=(2, 4)).reshape(9, -1) + 8)
+    mean, whitening = cells.mean(axis=0), rng.normal(size=(768, 768)) / 49
+    centres = (cells[:2] - mean) @ whitening
+    layer = layers.Familiarity(2, dtype=policy)
+    layer.build(images.shape)
+    layer.set_weights([np.exp(mean), whitening, centres])
+    nearest = [min(np.linalg.norm((c - other) @ whitening) for other in cells[:2]) for c in cells]
+    expected = np.interp(nearest, [1, 1.5], [1, 0])
+    assert ((expected > 0) & (expected < 1)).any()
+    np.testing.assert_allclose(as_array(layer(np.float32(images)))[:, 0], expected, atol=0.01)
+
+
 def test_the_gradient_is_equation_5_when_all_positions_share_a_window():
     p, upstream = RNG.normal(size=(2, 1, 4, 3)).astype(np.float32)
     scale = np.sqrt(1 + (p**2).sum(axis=1, keepdims=True))
@@ -117,7 +134,8 @@ def test_every_layer_fits_and_reloads_with_an_unknown_batch_size(kind, shape, po
     hidden = keras.layers.Dense(shape[-1], kernel_initializer="identity", dtype=policy)(inputs)
     wrap = (lambda x: [x, 3 * x]) if kind is layers.SquaredDifference else (lambda x: x)
     model = keras.Model(inputs, kind(dtype=policy)(wrap(hidden)))
-    x = RNG.uniform(0.1, 1, (5, *shape)).astype(np.float32)
+    rng = np.random.default_rng(1)
+    x = rng.uniform(0.1, 1, (5, *shape)).astype(np.float32)
     outputs = model(x)
     assert tuple(outputs.shape) == (5, *model.output_shape[1:])
     assert keras.backend.standardize_dtype(outputs.dtype) == policy.removeprefix("mixed_")
@@ -129,7 +147,7 @@ def test_every_layer_fits_and_reloads_with_an_unknown_batch_size(kind, shape, po
     loaded = keras.saving.load_model(tmp_path / "model.keras")
     np.testing.assert_array_equal(as_array(loaded(x)), as_array(outputs))
     loaded.compile(keras.optimizers.SGD(0.1), "mse", auto_scale_loss=False)
-    loaded.fit(x, RNG.normal(size=outputs.shape), batch_size=3, verbose=0)
+    loaded.fit(x, rng.normal(size=outputs.shape), batch_size=3, verbose=0, shuffle=False)
     assert 0 < np.abs(loaded.get_weights()[0] - model.get_weights()[0]).max() < 10
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from fastreid_case import images, tensors
+from fastreid_case import crops, images, tensors
 from support import cosines
 
 import keras_vreid as vreid
@@ -65,6 +65,13 @@ def test_a_file_with_the_published_names_gives_fast_reids_embeddings(state, tmp_
     assert np.abs(expected).max() < 100
     np.testing.assert_allclose(actual, expected, rtol=1e-3, atol=1e-3)
     assert cosines(actual[:1] - actual[1:], expected[:1] - expected[1:]) > 0.9999
+    embedder = vreid.Embedder(tmp_path, engine="keras")
+    np.testing.assert_allclose(
+        embedder.embed(crops(), normalize=False)[:, ::16],
+        RECORDED["embeddings_of_crops"],
+        rtol=1e-3,
+        atol=1e-3,
+    )
 
 
 @pytest.mark.parametrize(
