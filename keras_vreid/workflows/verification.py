@@ -28,7 +28,8 @@ class Verifier:
         self._head = (
             load_verification_head(locate(model)) if is_stored else verification_head(model)
         )
-        self._embedder = Embedder(model)
+        # The head magnifies rounding: bfloat16 can move a probability by several points.
+        self._embedder = Embedder(model, precision="float32")
 
     def probability(self, first: Images, second: Images) -> Batch:
         """Returns, for each pair, the probability that both show the same vehicle."""
