@@ -31,7 +31,7 @@ class Nuisance(NamedTuple):
     """Two projections, to be removed in this order.
 
     Attributes:
-        offsets: The few directions that tell the cameras apart. Other cameras do not miss them.
+        offsets: The few directions that tell the cameras apart. Other cameras need them little.
         residual: The many in which matches still differ, such as colour at night. Under other
             cameras, those may be what tells vehicles apart.
     """
