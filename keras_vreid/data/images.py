@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, Literal
 
@@ -70,6 +70,13 @@ def read_row(sightings: Sightings, index: int, decode: Decoder | None = None) ->
         if sightings.row is None:
             raise
         raise ImageError(f"{sightings.place(index)}: {error}") from error
+
+
+def read_stretched(
+    sightings: Sightings, rows: Iterable[int], size: Size, resampling: Resampling
+) -> NDArray[np.float32]:
+    """Returns those rows' images as one batch for a model."""
+    return np.stack([stretch(read_row(sightings, row), size, resampling) for row in rows])
 
 
 def decode_image(encoded: bytes, name: str = "The image") -> Pixels:

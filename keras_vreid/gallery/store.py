@@ -135,8 +135,8 @@ class Store(ABC):
 
     def _set(self, **settings: object) -> None:
         self._execute_many(
-            "INSERT INTO settings VALUES (?, "
-            "?) ON CONFLICT (name) DO UPDATE SET value = excluded.value",
+            "INSERT INTO settings VALUES (?, ?) "
+            "ON CONFLICT (name) DO UPDATE SET value = excluded.value",
             [(name, str(value)) for name, value in settings.items()],
         )
 

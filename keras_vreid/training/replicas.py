@@ -85,9 +85,8 @@ class Replicas:
         if size % (sides * self.count):
             raise InputError(
                 f"A batch of {size // sides} {'pairs' if in_pairs else 'images'} does not divide "
-                "among "
-                f"{self.count} replicas. Change `batches.size`. With few vehicles, "
-                "a batch holds them all."
+                f"among {self.count} replicas. Change `batches.size`. "
+                "With few vehicles, a batch holds them all."
             )
         return lambda rows: np.arange(rows).reshape(sides, self.workers, -1)[:, self.rank].ravel()
 

@@ -3,7 +3,6 @@
 import logging
 import os
 import tempfile
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ import keras
 import numpy as np
 
 from keras_vreid.atomic import require_unused
-from keras_vreid.data.images import read_row, stretch
+from keras_vreid.data.images import Resampling, Size, read_row, read_stretched, stretch
 from keras_vreid.data.reading import Data, read_sightings
 from keras_vreid.data.sightings import Sightings, as_labels, join_sightings, label_codes
 from keras_vreid.errors import ImageError, InputError
@@ -21,6 +20,7 @@ from keras_vreid.inference.engine import Batch
 from keras_vreid.layers.familiarity import thumbnails
 from keras_vreid.matching.fusion import make_tracks
 from keras_vreid.matching.linking import link_sightings
+from keras_vreid.matching.neighbours import Rows
 from keras_vreid.matching.nuisance import Nuisance, find_nuisance
 from keras_vreid.matching.pairing import pair_tracks
 from keras_vreid.matching.similarity import Vectors
@@ -92,7 +92,8 @@ def adapt(
     given = model if isinstance(model, keras.Model) else from_preset(model)
     network = with_precision(embedding_network(given), "float32")
     about = {"adapted_from": fingerprint(network), "epochs": epochs}
-    refresh_statistics(network, _sample(sightings, network))
+    stretching = embedding_shapes(network)[0], resampling_of(network)
+    refresh_statistics(network, _sample(sightings, *stretching))
     sightings, vectors = Embedder(network).embed_sightings(sightings, skip_bad=skip_bad)
     nuisance, matches = _nuisance(vectors, sightings)
     if (
@@ -104,7 +105,7 @@ def adapt(
     if nuisance is None:
         logger.info("Too few vehicles match between cameras, so only the statistics are refreshed.")
     else:
-        network = without_nuisance(network, nuisance, _familiarity(sightings, network))
+        network = without_nuisance(network, nuisance, _familiarity(sightings, *stretching))
     card = save_model(
         network, Path(out), about=about | {"images": len(sightings), "matches": matches}
     )
@@ -134,33 +135,28 @@ def _usable(data: Sightings) -> Sightings:
     return sightings[np.sort(rows[:MOST_CROPS])]
 
 
-def _stretched(sightings: Sightings, rows: Iterable[int], network: keras.Model) -> Batch:
-    stretching = embedding_shapes(network)[0], resampling_of(network)
-    return np.stack([stretch(read_row(sightings, row), *stretching) for row in rows])
-
-
-def _sample(sightings: Sightings, network: keras.Model) -> Batch:
+def _sample(sightings: Sightings, size: Size, resampling: Resampling) -> Batch:
     """Reads a batch for the statistics. Embedding reports any unreadable image."""
-    size = embedding_shapes(network)[0]
     images, wanted = [], max(_FEWEST_CROPS, _PIXELS_FOR_STATISTICS // (size[0] * size[1]))
     for row in np.random.default_rng(0).permutation(len(sightings)):
         try:
-            images.append(_stretched(sightings, [row], network))
+            images.append(stretch(read_row(sightings, row), size, resampling))
         except ImageError as error:
             failure = error
         if len(images) == wanted:
             break
     if not images:
         raise failure
-    return np.concatenate(images)
+    return np.stack(images)
 
 
-def _familiarity(sightings: Sightings, network: keras.Model) -> list[Batch]:
+def _familiarity(sightings: Sightings, size: Size, resampling: Resampling) -> list[Batch]:
+    def read(part: Rows) -> Batch:
+        images = read_stretched(sightings, part, size, resampling)
+        return keras.ops.convert_to_numpy(thumbnails(images))
+
     rows = np.random.default_rng(0).permutation(len(sightings))[:_CROPS_FOR_FAMILIARITY]
-    batches = in_order(
-        lambda part: keras.ops.convert_to_numpy(thumbnails(_stretched(sightings, part, network))),
-        np.array_split(rows, len(rows) // _CROPS_AT_ONCE + 1),
-    )
+    batches = in_order(read, np.array_split(rows, len(rows) // _CROPS_AT_ONCE + 1))
     cameras = label_codes(sightings.columns()["camera"][rows])
     return familiarity_weights(np.concatenate(list(batches)), cameras)
 

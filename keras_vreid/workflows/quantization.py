@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from keras_vreid.atomic import atomic_folder
-from keras_vreid.data.images import read_row, stretch
+from keras_vreid.data.images import read_stretched
 from keras_vreid.data.reading import Data, read_sightings
 from keras_vreid.errors import InputError
 from keras_vreid.inference.int8 import CALIBRATION_FILE, Calibration, calibrate
@@ -49,8 +49,7 @@ def measure(model: ModelName, data: Data) -> tuple[Calibration, float]:
         raise InputError("int8 needs a model that converts to OpenVINO.")
     exact = OpenVinoEngine(conversion, "float32")
     rows = np.random.default_rng(0).permutation(len(sightings))[:_IMAGES]
-    stretching = exact.input_size, exact.resampling
-    images = np.stack([stretch(read_row(sightings, row), *stretching) for row in rows])
+    images = read_stretched(sightings, rows, exact.input_size, exact.resampling)
     calibration = calibrate(conversion.read(), images)
     rounded = OpenVinoEngine(conversion, "int8", calibration)
 
