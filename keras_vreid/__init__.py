@@ -36,7 +36,7 @@ _NAMES = {
     "mirror_devices": "clusters",
     "learn_travel": "workflows.travel",
     "link": "workflows.linking",
-    "link_sightings": "matching.linking",
+    "link_sightings": "traffic.linking",
     "list_presets": "zoo",
     "read_card": "zoo",
     "read_sightings": "data",

@@ -10,8 +10,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import grpc
 import tensorflow as tf
-from c_loader import Loader, LoaderError
 from tensorflow_serving.apis import predict_pb2, prediction_service_pb2_grpc
+
+from scripts.c_loader import Loader, LoaderError
 
 PATH = re.compile(r"/v1/models/([^/:]+)(?:/versions/(\d+)|/labels/(\w+))?(:predict|/metadata)?")
 CODES = {code.value[0]: code for code in grpc.StatusCode}

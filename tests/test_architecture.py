@@ -2,8 +2,8 @@ import re
 
 from support import ROOT
 
-FLOW = ["data", "simulation", "matching", "gallery", "layers", "models", "zoo", "inference"]
-FLOW += ["serving", "training", "reports", "workflows", "cli"]
+FLOW = ["data", "video", "simulation", "matching", "traffic", "gallery", "layers", "models", "zoo"]
+FLOW += ["inference", "serving", "training", "reports", "workflows", "cli"]
 
 
 def test_a_package_imports_only_from_those_before_it():

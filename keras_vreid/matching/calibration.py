@@ -167,7 +167,7 @@ def _vehicles(units: Vectors, sightings: Sightings) -> tuple[Rows, Rows, bool]:
         codes = label_codes(sightings.vehicle[rows])
         if _FEWEST_VEHICLES <= codes.max(initial=0) + 1 < len(rows):
             return rows, codes, True
-    from keras_vreid.matching.linking import link_sightings
+    from keras_vreid.traffic.linking import link_sightings
 
     if sightings.camera is None:
         raise InputError(

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from keras_vreid.data.sightings import Sightings, spell_time
-from keras_vreid.matching.linking import Linking
 from keras_vreid.matching.neighbours import Rows
 from keras_vreid.matching.routes import Route
-from keras_vreid.matching.trips import Row, SiteTables, routes_of
 from keras_vreid.reports.pages import render, thumbnail
 from keras_vreid.reports.travel import camera_map, duration
 from keras_vreid.threads import in_order
+from keras_vreid.traffic.journeys import Row, SiteTables, routes_of
+from keras_vreid.traffic.linking import Linking
 
 # Keeps the page light enough for a browser. The CSV files are never cut.
 MAX_PICTURES, MAX_TABLE_ROWS = 50_000, 300

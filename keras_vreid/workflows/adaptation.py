@@ -19,7 +19,6 @@ from keras_vreid.inference.embedder import Embedder
 from keras_vreid.inference.engine import Batch
 from keras_vreid.layers.familiarity import thumbnails
 from keras_vreid.matching.fusion import make_tracks
-from keras_vreid.matching.linking import link_sightings
 from keras_vreid.matching.neighbours import Rows
 from keras_vreid.matching.nuisance import Nuisance, find_nuisance
 from keras_vreid.matching.pairing import pair_tracks
@@ -29,6 +28,7 @@ from keras_vreid.models.contract import embedding_shapes, resampling_of, with_pr
 from keras_vreid.models.siamese import embedding_network
 from keras_vreid.simulation import simulate
 from keras_vreid.threads import in_order
+from keras_vreid.traffic.linking import link_sightings
 from keras_vreid.training.adaptation import (
     familiarity_weights,
     refresh_statistics,

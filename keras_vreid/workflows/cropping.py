@@ -14,17 +14,17 @@ import numpy as np
 from filelock import FileLock
 
 from keras_vreid.atomic import atomic_file, require_unused, staging_folder
-from keras_vreid.data.boxes import SixthColumn, read_boxes
 from keras_vreid.data.images import encode_image, read_image
 from keras_vreid.data.manifest import read_manifest
 from keras_vreid.data.sightings import Clock, clocks_of, require_comparable, spell_time
 from keras_vreid.data.table import read_table
 from keras_vreid.data.text import read_text
 from keras_vreid.data.times import Moment, TimeColumn, read_time
-from keras_vreid.data.video import Video
 from keras_vreid.data.writing import write_rows
 from keras_vreid.errors import InputError
 from keras_vreid.reports.sheets import captioned_tile, write_sheet
+from keras_vreid.video.boxes import SixthColumn, read_boxes
+from keras_vreid.video.frames import Video
 
 MANIFEST = "sightings.csv"
 

@@ -10,11 +10,11 @@ from keras_vreid.atomic import atomic_folder
 from keras_vreid.inference.embeddings_file import Embeddings
 from keras_vreid.matching.comparison import Method
 from keras_vreid.matching.evaluation import evaluate_embeddings
-from keras_vreid.matching.linking import link_sightings
 from keras_vreid.matching.scores import Scores
 from keras_vreid.matching.searching import Searcher
 from keras_vreid.reports.search_page import search_page
 from keras_vreid.simulation import plan_traffic, simulate
+from keras_vreid.traffic.linking import link_sightings
 from keras_vreid.workflows.embedding import AnyModel, as_embedder
 from keras_vreid.workflows.linking import write_site
 

@@ -16,9 +16,9 @@ from keras_vreid.data.distances import Distances, read_distances
 from keras_vreid.data.reading import Data
 from keras_vreid.data.sightings import Sightings, as_labels
 from keras_vreid.data.writing import path_from, write_manifest, write_rows
-from keras_vreid.matching.linking import PRECISION, Linking, link_sightings, require_linkable
-from keras_vreid.matching.trips import SiteTables, site_tables
 from keras_vreid.reports.site_page import site_page
+from keras_vreid.traffic.journeys import SiteTables, site_tables
+from keras_vreid.traffic.linking import PRECISION, Linking, link_sightings, require_linkable
 from keras_vreid.workflows.embedding import AnyModel
 from keras_vreid.workflows.gallery import Gallery
 from keras_vreid.workflows.sources import embedded

@@ -1,4 +1,4 @@
-"""The sections of `scripts/benchmark.py`. Each takes a `Bench`, and yields `Row`s."""
+"""The sections of the benchmark. Each takes a `Bench`, and yields `Row`s."""
 
 from dataclasses import dataclass
 from pathlib import Path

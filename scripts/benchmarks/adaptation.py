@@ -4,10 +4,9 @@ import tempfile
 from collections.abc import Iterator
 from functools import partial
 
-from harness import median_seconds
-
 import keras_vreid as vreid
-from benchmarks import Bench, Row
+from scripts.benchmarks import Bench, Row
+from scripts.harness import median_seconds
 
 FEW, MANY = 300, 3000
 

@@ -3,9 +3,8 @@
 import os
 from collections.abc import Iterator
 
-from harness import VREID, run_measured
-
-from benchmarks import Bench, Row, gallery
+from scripts.benchmarks import Bench, Row, gallery
+from scripts.harness import VREID, run_measured
 
 SHARD, SHARDS = 4096, 6
 

@@ -7,9 +7,8 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from harness import VREID, median_seconds, run_measured
-
-from benchmarks import Bench, Row
+from scripts.benchmarks import Bench, Row
+from scripts.harness import VREID, median_seconds, run_measured
 
 SEARCHED = 200
 MEMORY_SIZES = (10_000, 100_000)

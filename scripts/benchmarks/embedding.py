@@ -8,12 +8,12 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from harness import median_seconds, run_peer
 
 import keras_vreid as vreid
-from benchmarks import Bench, Row
 from keras_vreid.inference.hardware import cpu_has_bfloat16
 from keras_vreid.startup import import_openvino
+from scripts.benchmarks import Bench, Row
+from scripts.harness import median_seconds, run_peer
 
 openvino = import_openvino()
 

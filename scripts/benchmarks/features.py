@@ -12,15 +12,15 @@ from pathlib import Path
 import cv2
 import numpy as np
 import onnxruntime
-from c_loader import Loader
-from harness import VREID, seconds
 
 import keras_vreid as vreid
-from benchmarks import Bench, Row
-from benchmarks.matching import stand_in
 from keras_vreid.data.images import read_image, stretch
 from keras_vreid.data.writing import write_manifest
 from keras_vreid.startup import import_openvino
+from scripts.benchmarks import Bench, Row
+from scripts.benchmarks.matching import stand_in
+from scripts.c_loader import Loader
+from scripts.harness import VREID, seconds
 
 # For each job and input, a piece of work for each interface.
 Jobs = dict[tuple[str, str], dict[str, Callable[[], object]]]

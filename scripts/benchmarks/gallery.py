@@ -6,11 +6,11 @@ from functools import partial
 
 import faiss
 import numpy as np
-from harness import VREID, run_measured, seconds
 
 import keras_vreid as vreid
-from benchmarks import Bench, Row
-from benchmarks.look_alikes import LookAlikes
+from scripts.benchmarks import Bench, Row
+from scripts.benchmarks.look_alikes import LookAlikes
+from scripts.harness import VREID, run_measured, seconds
 
 CAMERAS, QUERIES = 200, 60
 

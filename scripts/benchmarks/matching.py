@@ -4,15 +4,15 @@ import sys
 from collections.abc import Iterator
 
 import numpy as np
-from harness import VREID, median_seconds, run_measured, run_peer
 
 import keras_vreid as vreid
-from benchmarks import Bench, Row
 from keras_vreid.data.sightings import label_codes
 from keras_vreid.data.writing import write_manifest
 from keras_vreid.matching import unit_vectors
 from keras_vreid.matching.neighbours import all_neighbours
 from keras_vreid.simulation import plan_traffic
+from scripts.benchmarks import Bench, Row
+from scripts.harness import VREID, median_seconds, run_measured, run_peer
 
 VALUES = 512
 RERANK_ALONE = (

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from c_loader import Loader
 
 import keras_vreid as vreid
-from benchmarks import Bench, Row
 from keras_vreid.data.images import decode_image, stretch
+from scripts.benchmarks import Bench, Row
+from scripts.c_loader import Loader
 
 
 def measure(bench: Bench) -> Iterator[Row]:

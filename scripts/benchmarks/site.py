@@ -4,14 +4,14 @@ import shutil
 from collections.abc import Iterator
 from functools import partial
 
-from harness import VREID, run_measured, seconds
 from playwright.sync_api import sync_playwright
 
 import keras_vreid as vreid
-from benchmarks import Bench, Row
-from benchmarks.look_alikes import LookAlikes
 from keras_vreid.data.writing import write_manifest
 from keras_vreid.workflows.linking import write_site
+from scripts.benchmarks import Bench, Row
+from scripts.benchmarks.look_alikes import LookAlikes
+from scripts.harness import VREID, run_measured, seconds
 
 
 def measure(bench: Bench) -> Iterator[Row]:

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
-from harness import median_seconds, run_peer, seconds
 
 import keras_vreid as vreid
-from benchmarks import Bench, Row
 from keras_vreid.training import assembly, load_recipe, training_copy
+from scripts.benchmarks import Bench, Row
+from scripts.harness import median_seconds, run_peer, seconds
 
 RECIPE = "imagenet"
 SHORT_RUN_EPOCHS = 20

@@ -7,13 +7,13 @@ import time
 
 import numpy as np
 import pytest
-from c_loader import Loader
 from PIL import Image
 from serving_double import ServingDouble
 from support import cosines, files_of, run_vreid
 
 import keras_vreid as vreid
 from keras_vreid.data.images import read_image
+from scripts.c_loader import Loader
 
 PROTOCOLS = pytest.mark.parametrize("protocol", ["rest", "grpc"])
 

@@ -11,7 +11,6 @@ import numpy as np
 import onnxruntime
 import pytest
 import tensorflow as tf
-from c_loader import Loader, LoaderError
 from google.protobuf import text_format
 from PIL import Image
 from support import cosines, files_of, run_vreid, small_model
@@ -25,6 +24,7 @@ from keras_vreid.serving.decoding import decode_batch
 from keras_vreid.serving.versions import add_version
 from keras_vreid.startup import import_openvino
 from keras_vreid.zoo.presets import preset_aliases
+from scripts.c_loader import Loader, LoaderError
 
 PRESETS = [name for name in vreid.list_presets() if name not in preset_aliases()]
 

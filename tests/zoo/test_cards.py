@@ -2,12 +2,12 @@ import json
 import shutil
 
 import pytest
-from harness import GeneratedTable
-from measure_presets import zoo_rows
 from support import run_vreid
 
 import keras_vreid as vreid
 from keras_vreid.zoo.presets import locate
+from scripts.harness import GeneratedTable
+from scripts.presets.measure import zoo_rows
 
 
 @pytest.mark.parametrize("name", vreid.list_presets())

@@ -9,7 +9,6 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from c_loader import Loader
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -20,6 +19,7 @@ from keras_vreid.data.images import stretch
 from keras_vreid.serving import decoding
 from keras_vreid.training.datasets import LabelledImages
 from keras_vreid.zoo.fingerprint import fingerprint
+from scripts.c_loader import Loader
 
 
 def marked(model):

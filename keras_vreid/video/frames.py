@@ -9,11 +9,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_vreid.data.box_tracks import areas, intersections, rows_by_frame, track_numbers
-from keras_vreid.data.boxes import Boxes, Numbers
 from keras_vreid.data.images import Pixels
 from keras_vreid.errors import InputError
 from keras_vreid.progress import progress_bar
+from keras_vreid.video.box_tracks import areas, intersections, rows_by_frame, track_numbers
+from keras_vreid.video.boxes import Boxes, Numbers
 
 _SMALLEST_SIDE, _EDGE, _MOST_HIDDEN = 16, 0.004, 0.15
 _SHARPNESS_SIZE = (64, 64)

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from harness import run_peer
 
 import keras_vreid as vreid
 from keras_vreid.data.images import read_row
 from keras_vreid.data.masks import Mask, is_plausible, resize_mask
 from keras_vreid.reports.sheets import mask_tile, write_sheet
+from scripts.harness import run_peer
 
 SIDE = 256
 

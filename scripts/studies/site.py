@@ -9,12 +9,12 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from harness import GeneratedTable, markdown_table
 from scipy.stats import binomtest
 
 import keras_vreid as vreid
 from keras_vreid.data.sightings import label_codes
-from keras_vreid.matching.trips import site_tables
+from keras_vreid.traffic.journeys import site_tables
+from scripts.harness import GeneratedTable, markdown_table
 
 ROADS = {"vehicles": 1000, "cameras": 8}
 SITES = {

@@ -4,9 +4,9 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from harness import markdown_table, seconds
 
 import keras_vreid as vreid
+from scripts.harness import markdown_table, seconds
 
 
 def main() -> None:

@@ -5,14 +5,14 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from harness import hardware, markdown_table, median_seconds, publish_tables
-from runs import trained
 
 import keras_vreid as vreid
 from keras_vreid.matching import Scores
 from keras_vreid.matching.protocol import scored_rows
 from keras_vreid.reports.plots import plot_cmc
 from keras_vreid.training import load_recipe
+from scripts.harness import hardware, markdown_table, median_seconds, publish_tables
+from scripts.runs import trained
 
 JOINED = {"QD": "HVDA", "DAH": "DAH", "DA": "DA"}
 DENSE_SIZES = (128, 256, 512, 1024)

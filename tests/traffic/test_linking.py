@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from site_study import pairwise
 from support import traffic
 
 import keras_vreid as vreid
 from keras_vreid.data.sightings import label_codes
-from keras_vreid.matching.linking import Linking
 from keras_vreid.matching.pairing import _Slots
 from keras_vreid.matching.tracks import Tracks
-from keras_vreid.matching.trips import site_tables
+from keras_vreid.traffic.journeys import site_tables
+from keras_vreid.traffic.linking import Linking
+from scripts.studies.site import pairwise
 
 
 def tracked(**options):

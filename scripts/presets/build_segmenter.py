@@ -11,9 +11,6 @@ from pathlib import Path
 import cv2
 import keras
 import numpy as np
-from build_presets import DATA
-from harness import hardware, markdown_table, median_seconds
-from teacher import iou, teacher_masks
 
 import keras_vreid as vreid
 from keras_vreid.data.images import read_row, stretch
@@ -21,6 +18,9 @@ from keras_vreid.data.masks import free_window, given_mask
 from keras_vreid.training.datasets import Batches
 from keras_vreid.training.samplers import ImageSampler
 from keras_vreid.zoo.presets import PRESETS
+from scripts.harness import hardware, markdown_table, median_seconds
+from scripts.presets.build import DATA
+from scripts.presets.teacher import iou, teacher_masks
 
 NAME = "unet_resnet18.two_camera_simulated"
 SIMULATED_SEEDS = range(100, 112)
@@ -140,7 +140,7 @@ def main() -> None:
             "optimizer": "AdamW at 3e-3, cosine decay",
             "loss": "cross-entropy and Dice",
         },
-        "rebuild": "python scripts/build_segmenter.py DATA --peer-python PEERS",
+        "rebuild": "python -m scripts.presets.build_segmenter DATA --peer-python PEERS",
     }
     shutil.rmtree(PRESETS / NAME, ignore_errors=True)
     model = vreid.from_preset(runs / "model")

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_vreid.data.boxes import Boxes, Numbers
 from keras_vreid.data.sightings import TRACK_GAP_SECONDS
+from keras_vreid.video.boxes import Boxes, Numbers
 
 _LEAST_OVERLAP, _LOST_SECONDS = 0.3, 1.5
 

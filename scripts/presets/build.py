@@ -1,7 +1,7 @@
 """Rebuilds the presets in saved_models/ from the two-camera data. Rerun it to resume.
 
 The data's folder holds train.csv, val.csv and new-camera.csv. Only train.csv is fitted.
-Afterwards, scripts/measure_presets.py calibrates and scores them.
+Afterwards, scripts/presets/measure.py calibrates and scores them.
 """
 
 import argparse
@@ -10,14 +10,20 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from mixed_training import SITES, Plan, mixed_batches, resnet34_start, simulated_sites, train_mixed
-from runs import trained
-
 import keras_vreid as vreid
 from keras_vreid.atomic import atomic_folder
 from keras_vreid.training import load_recipe
 from keras_vreid.zoo.presets import PRESETS
 from keras_vreid.zoo.storage import describe, load_verification_head
+from scripts.presets.mixed_training import (
+    SITES,
+    Plan,
+    mixed_batches,
+    resnet34_start,
+    simulated_sites,
+    train_mixed,
+)
+from scripts.runs import trained
 
 DATA = (
     "405 vehicles, two crops each, from the Vehicle Re-ID Dataset by Minh Khoa Truong Nguyen, "
@@ -146,7 +152,7 @@ def build_headline(key: str, data: Path, runs: Path) -> None:
 
 
 def facts(key: str, description: str, data: str, limits: str, recipe: dict) -> dict[str, Any]:
-    rebuild = f"python scripts/build_presets.py DATA {key}"
+    rebuild = f"python -m scripts.presets.build DATA {key}"
     own = {"description": description, "data": data, "licence": "Apache-2.0", "limits": limits}
     return own | {"rebuild": rebuild, "recipe": recipe}
 

@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from harness import GeneratedTable, hardware, median_seconds
-from mixed_training import joined, simulated_sites
 
 import keras_vreid as vreid
 from keras_vreid.data.sightings import label_codes
 from keras_vreid.workflows.quantization import attach, measure
 from keras_vreid.zoo.presets import locate, preset_aliases
+from scripts.harness import GeneratedTable, hardware, median_seconds
+from scripts.presets.mixed_training import joined, simulated_sites
 
 UNSEEN_SITES = {
     "simulated": {"vehicles": 200, "cameras": 8, "seed": 201},

@@ -4,10 +4,10 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-from harness import markdown_table
-from mixed_training import Plan, joined, mixed_batches, simulated_sites, train_mixed
 
 import keras_vreid as vreid
+from scripts.harness import markdown_table
+from scripts.presets.mixed_training import Plan, joined, mixed_batches, simulated_sites, train_mixed
 
 # Each sees the same number of real crops.
 PLANS = {

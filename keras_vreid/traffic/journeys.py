@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from keras_vreid.data.distances import Distances, both_ways
-from keras_vreid.matching.linking import Linking
 from keras_vreid.matching.neighbours import Rows
+from keras_vreid.traffic.linking import Linking
 
 FEWEST_TRIPS = 5
 PERCENTILES = (10, 25, 50, 75, 90)

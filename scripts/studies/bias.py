@@ -4,10 +4,10 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-from harness import markdown_table
 
 import keras_vreid as vreid
 from keras_vreid.data.sightings import label_codes
+from scripts.harness import markdown_table
 
 
 def main() -> None:

@@ -5,11 +5,11 @@ from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
-from harness import markdown_table
-from runs import trained
 
 import keras_vreid as vreid
 from keras_vreid.training import load_recipe
+from scripts.harness import markdown_table
+from scripts.runs import trained
 
 SEEDS = (0, 1, 2)
 # Smaller and shorter than the `default` preset's run, so that thirty runs suit a CPU.

@@ -8,8 +8,8 @@ import importlib
 import tempfile
 from pathlib import Path
 
-from benchmarks import Bench
-from harness import GeneratedTable, hardware
+from scripts.benchmarks import Bench
+from scripts.harness import GeneratedTable, hardware
 
 SECTIONS = {
     "embedding": "embedding.measure",
@@ -42,7 +42,7 @@ def main() -> None:
     table, machine = GeneratedTable("benchmarks.md"), hardware()
     for section in arguments.sections or SECTIONS:
         module, function = SECTIONS[section].split(".")
-        measure = getattr(importlib.import_module(f"benchmarks.{module}"), function)
+        measure = getattr(importlib.import_module(f"scripts.benchmarks.{module}"), function)
         rows = []
         with tempfile.TemporaryDirectory() as scratch:
             for *cells, ratio in measure(

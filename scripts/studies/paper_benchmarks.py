@@ -9,14 +9,14 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from harness import markdown_table, publish_tables
-from runs import trained
 
 import keras_vreid as vreid
 from keras_vreid.matching import Scores
 from keras_vreid.matching.protocol import scored_rows
 from keras_vreid.simulation import save_as_benchmark
 from keras_vreid.training import Recipe, load_recipe
+from scripts.harness import markdown_table, publish_tables
+from scripts.runs import trained
 
 VERI, VEHICLE_ID, BOXCARS = SETS = "VeRi-776", "VehicleID", "BoxCars116k"
 # The papers' own mAP, rank-1 and rank-5. None is a figure that they do not give.

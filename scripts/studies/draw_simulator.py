@@ -10,7 +10,7 @@ from keras_vreid.simulation.bodies import build_model
 from keras_vreid.simulation.cameras import paint_road
 from keras_vreid.simulation.render import Pixels, Pose, photograph
 
-PICTURE = Path(__file__).resolve().parents[1] / "docs" / "images" / "simulator.jpg"
+PICTURE = Path(__file__).resolve().parents[2] / "docs" / "images" / "simulator.jpg"
 WIDTH, HEIGHT = 150, 124
 OTHERS = (
     ("saloon", "red"),

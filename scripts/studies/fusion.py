@@ -5,10 +5,10 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from harness import markdown_table
 
 import keras_vreid as vreid
 from keras_vreid.data.sightings import label_codes
+from scripts.harness import markdown_table
 
 SITES = {
     "simulated, 6 cameras": {"vehicles": 300, "cameras": 6, "seed": 51},

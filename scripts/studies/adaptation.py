@@ -5,10 +5,10 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from harness import GeneratedTable
 
 import keras_vreid as vreid
 from keras_vreid.data.sightings import label_codes
+from scripts.harness import GeneratedTable
 
 HEADER = ["adapted on", "the same crops", "other vehicles there"]
 

@@ -1,0 +1,1 @@
+"""Links tracks into vehicles, and counts their journeys."""

@@ -1,0 +1,1 @@
+"""Frames, box files and tracks."""

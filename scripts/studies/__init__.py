@@ -1,0 +1,1 @@
+"""Produces the figures and pictures in the manual."""
