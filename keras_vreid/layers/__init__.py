@@ -9,6 +9,7 @@ from keras_vreid.layers.augmentation import (
     RandomWindow,
 )
 from keras_vreid.layers.background import RandomBackground
+from keras_vreid.layers.centre_pooling import CentreWeightedPooling
 from keras_vreid.layers.context import DotProductContext, InstanceNormalization, Mirror
 from keras_vreid.layers.directional_pooling import (
     AntiDiagonalAveragePooling,
@@ -20,18 +21,22 @@ from keras_vreid.layers.embedding import BatchNormNeck, GeneralizedMeanPooling, 
 from keras_vreid.layers.familiarity import Familiarity
 from keras_vreid.layers.resampling import BicubicInput
 from keras_vreid.layers.spatial_normalization import SpatialNormalization
+from keras_vreid.layers.transformer import LayerScale, PatchTokens, SelfAttention
 
 __all__ = [
     "AntiDiagonalAveragePooling",
     "BatchNormNeck",
     "BicubicInput",
+    "CentreWeightedPooling",
     "DiagonalAveragePooling",
     "DotProductContext",
     "Familiarity",
     "GeneralizedMeanPooling",
     "HorizontalAveragePooling",
     "InstanceNormalization",
+    "LayerScale",
     "Mirror",
+    "PatchTokens",
     "RandomBackground",
     "RandomCameraResponse",
     "RandomColourCast",
@@ -39,6 +44,7 @@ __all__ = [
     "RandomResolution",
     "RandomViewpoint",
     "RandomWindow",
+    "SelfAttention",
     "SpatialNormalization",
     "SquaredDifference",
     "VerticalAveragePooling",

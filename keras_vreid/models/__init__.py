@@ -7,6 +7,7 @@ from keras_vreid.models.qd_dlf import ADFLN, DDFLN, FDLF, HDFLN, QDDLF, VDFLN, S
 from keras_vreid.models.resnet import ResNet
 from keras_vreid.models.segmenter import Segmenter
 from keras_vreid.models.siamese import Siamese, embedding_model, verification_head
+from keras_vreid.models.vit import VisionTransformer
 
 __all__ = [
     "ADFLN",
@@ -24,6 +25,7 @@ __all__ = [
     "Segmenter",
     "ShortDenseTrunk",
     "Siamese",
+    "VisionTransformer",
     "embedding_model",
     "verification_head",
 ]

@@ -20,6 +20,10 @@ WITH_OWN_GRADIENT = [(kind, (3, 5, 2)) for kind in POOLINGS] + [
 OTHERS = [
     (layers.GeneralizedMeanPooling, (3, 5, 2)),
     (layers.InstanceNormalization, (3, 5, 2)),
+    (layers.CentreWeightedPooling, (3, 5, 2)),
+    (layers.PatchTokens, (3, 5, 2)),
+    (layers.SelfAttention, (5, 6)),
+    (layers.LayerScale, (5, 6)),
     (layers.Mirror, (3, 5, 2)),
     (layers.BicubicInput, (3, 5, 2)),
     (layers.BatchNormNeck, (6,)),
