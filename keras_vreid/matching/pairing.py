@@ -33,7 +33,7 @@ _PRIOR_SPREAD = np.array([3.0, 1.0, 1.0, 1.0, 2.0])
 _CAMERA_PAIR_SPREAD = 0.7
 
 
-class Pairs(NamedTuple):
+class ScoredPairs(NamedTuple):
     """Candidate pairs of tracks. With times, `first` is the earlier."""
 
     first: Rows
@@ -41,12 +41,12 @@ class Pairs(NamedTuple):
     probability: Values
 
 
-def pair_tracks(vectors: Vectors, cameras: Rows, times: Seconds | None) -> Pairs:
+def pair_tracks(vectors: Vectors, cameras: Rows, times: Seconds | None) -> ScoredPairs:
     """`vectors` are in time order, if there are times."""
     units = unit_vectors(vectors - camera_means(vectors, cameras)[cameras])
     first, second = (best_in_other_cameras if times is None else best_later)(units, cameras)
     if not len(first):
-        return Pairs(first, second, np.zeros(0))
+        return ScoredPairs(first, second, np.zeros(0))
     timed = None if times is None else TimedPairs(first, second, cameras, times)
     if timed:
         first, second = timed.first, timed.second
@@ -66,7 +66,7 @@ def pair_tracks(vectors: Vectors, cameras: Rows, times: Seconds | None) -> Pairs
             if number in _ROUTE_ROUNDS:
                 looks.mark_returns(probability)
         looks.fit(probability, temporal, further)
-    return Pairs(first, second, probability)
+    return ScoredPairs(first, second, probability)
 
 
 class _Looks:

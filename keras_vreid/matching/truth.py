@@ -9,7 +9,7 @@ import numpy as np
 from keras_vreid.data.sightings import Sightings, label_codes
 from keras_vreid.matching.neighbours import Rows, ranges
 
-Pairs = tuple[Rows, Rows]
+RowPairs = tuple[Rows, Rows]
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Judge:
             order = np.argsort(codes := getattr(gallery, name), kind="stable")
             self._sorted[name] = order, codes[order]
 
-    def matches_and_junk(self, queries: Truth) -> tuple[Pairs, Pairs]:
+    def matches_and_junk(self, queries: Truth) -> tuple[RowPairs, RowPairs]:
         """Returns two lists of (query, gallery row), the first in order of query."""
         query, row = self._sharing("vehicle", queries)
         is_junk = np.zeros(len(query), dtype=bool)
@@ -68,7 +68,7 @@ class Judge:
         junk_query, junk_row = np.concatenate(junk, axis=1)
         return (query[~is_junk], row[~is_junk]), (junk_query, junk_row)
 
-    def _sharing(self, name: str, queries: Truth) -> Pairs:
+    def _sharing(self, name: str, queries: Truth) -> RowPairs:
         (order, known), codes = self._sorted[name], getattr(queries, name)
         starts = known.searchsorted(codes)
         lengths = (known.searchsorted(codes, "right") - starts) * (codes >= 0)

@@ -1,6 +1,8 @@
 """Plots, drawn without a screen."""
 
+import os
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +11,11 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
-from keras_vreid.atomic import atomic_file
+from keras_vreid.atomic import atomic_file, is_marked, output_file, require_suffix
 from keras_vreid.matching.scores import Scores
+
+# In each file's metadata, by which a command knows its own earlier output.
+CMC_TITLE, EXPLANATION_TITLE = "keras-vreid CMC curves", "keras-vreid explanation of a match"
 
 
 def plot_history(history: list[dict[str, Any]], file: str | Path) -> None:
@@ -46,7 +51,7 @@ def plot_cmc(panels: Mapping[str, Mapping[str, Scores]], file: str | Path, ranks
         axes.grid(alpha=0.3)
         axes.legend(loc="lower right", fontsize="small")
     row[0].set_ylabel("Queries with a match by this rank (%)")
-    save_figure(figure, file)
+    save_figure(figure, file, CMC_TITLE)
 
 
 def plot_confusions(panels: Mapping[str, NDArray[Any]], names: list[str], file: str | Path) -> None:
@@ -68,10 +73,15 @@ def plot_confusions(panels: Mapping[str, NDArray[Any]], names: list[str], file: 
     save_figure(figure, file)
 
 
-def save_figure(figure: Figure, file: str | Path) -> None:
+def save_figure(figure: Figure, file: str | Path, title: str = "keras-vreid plot") -> None:
     """Writes the figure whole, in the format that its suffix names."""
     with atomic_file(file) as staging:
-        figure.savefig(staging, dpi=110)
+        figure.savefig(staging, dpi=110, metadata={"Title": title})
+
+
+def plot_output(file: str | os.PathLike[str], title: str) -> AbstractContextManager[Path]:
+    """Yields the path to draw a user's plot at. It replaces only a plot with the same title."""
+    return output_file(require_suffix(file, ".png", ".svg", ".pdf"), is_marked(title))
 
 
 def plot_explanation(
@@ -95,4 +105,4 @@ def plot_explanation(
         axes["bars"].set(xlim=(min(0, *directions.values()), 1), xlabel="part of the score")
         axes["bars"].invert_yaxis()
     figure.suptitle(f"Score {score:.3f}. Red regions raise it, and blue ones lower it.")
-    save_figure(figure, file)
+    save_figure(figure, file, EXPLANATION_TITLE)

@@ -13,11 +13,11 @@ from keras_vreid.matching.fusion import MAX_CAMERAS, make_tracks
 from keras_vreid.matching.fusion_fit import Values
 from keras_vreid.matching.gaps import Seconds
 from keras_vreid.matching.neighbours import Rows
-from keras_vreid.matching.pairing import Pairs, pair_tracks
+from keras_vreid.matching.pairing import ScoredPairs, pair_tracks
 from keras_vreid.matching.tracks import Tracks, cameras_and_times
 
 MAX_TRACKS = 500_000
-PRECISION = 0.93
+LINK_PRECISION = 0.93
 
 _LEAST_PROBABILITY = 0.3
 _TOP_SPEED, _SHARED_VIEW_METRES, _AT_ONCE_SECONDS = 70.0, 100.0, 1.0
@@ -57,7 +57,7 @@ def link_sightings(
     sightings: Sightings,
     *,
     distances: Distances | None = None,
-    precision: float = PRECISION,
+    precision: float = LINK_PRECISION,
 ) -> Linking:
     """Links by looks and, where there are any, times.
 
@@ -84,7 +84,9 @@ def link_sightings(
     rules = _Rules(tracks, ends, pairs, both_ways(distances or {}))
     roots, confidence = _join(pairs, rules, precision)
     _, first, codes = np.unique(roots, return_index=True, return_inverse=True)
-    likely = _join(Pairs._make(column[pairs.probability > 0.5] for column in pairs), rules, 0)[0]
+    likely = _join(
+        ScoredPairs._make(column[pairs.probability > 0.5] for column in pairs), rules, 0
+    )[0]
     of_track = np.argsort(np.argsort(first))[codes]
     return Linking(tracks, of_track, confidence, min(len(np.unique(likely)), len(first)))
 
@@ -115,7 +117,9 @@ def require_linkable(sightings: Sightings, distances: Distances | None) -> None:
 class _Rules:
     """Says which tracks cannot be one vehicle, however alike they look."""
 
-    def __init__(self, tracks: Tracks, ends: Seconds, pairs: Pairs, distances: Distances) -> None:
+    def __init__(
+        self, tracks: Tracks, ends: Seconds, pairs: ScoredPairs, distances: Distances
+    ) -> None:
         self.cameras, self._starts, self._ends = (
             tracks.cameras,
             tracks.starts.tolist(),
@@ -148,7 +152,7 @@ class _Rules:
         return gap < _AT_ONCE_SECONDS and frozenset(route) not in self._shared_views
 
 
-def _join(pairs: Pairs, rules: _Rules, precision: float) -> tuple[Rows, Values]:
+def _join(pairs: ScoredPairs, rules: _Rules, link_precision: float) -> tuple[Rows, Values]:
     """Returns each track's group, and the probability of its weakest link."""
     count = len(rules.cameras)
     group, members = list(range(count)), [[track] for track in range(count)]
@@ -165,7 +169,7 @@ def _join(pairs: Pairs, rules: _Rules, precision: float) -> tuple[Rows, Values]:
             continue
         added = len(members[large]) * len(members[small])
         added_right = probability * right[large] * right[small] / added
-        if expected + added_right < precision * (made + added):
+        if expected + added_right < link_precision * (made + added):
             break
         expected, made = expected + added_right, made + added
         right[large] += right[small] + 2 * added_right

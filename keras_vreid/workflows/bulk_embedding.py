@@ -8,11 +8,9 @@ import os
 import pickle
 import shutil
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 
@@ -24,6 +22,7 @@ from keras_vreid.inference.embedder import Embedder
 from keras_vreid.inference.shards import JOB_FILE, Job, rows_in, write_shard
 from keras_vreid.progress import progress_bar
 from keras_vreid.workflows.embedding import AnyModel, as_embedder
+from keras_vreid.workflows.ray_cluster import a_worker_a_node, connected
 
 logger = logging.getLogger(__name__)
 
@@ -73,7 +72,7 @@ def embed_on_ray(
         with (
             # Ray reports a lost worker on standard output, which is for results.
             redirect_stdout(sys.stderr),
-            _connected(address) as ray,
+            connected(address) as ray,
             staging_folder(folder / "model") as shared,
             progress_bar(len(waiting), "Embedding", "shard") as bar,
         ):
@@ -89,7 +88,7 @@ def embed_on_ray(
                 _Worker,
                 batch_size=None,
                 fn_constructor_args=(location, embedder.options, skip_bad),
-                **_a_worker_a_node(ray, len(tasks)),
+                **a_worker_a_node(ray, len(tasks)),
             )
             for result in work.iter_rows():
                 if result["error"]:
@@ -130,49 +129,3 @@ class _Worker:
                 # Returned, not raised, so that the user gets a message and no remote traceback.
                 errors.append(str(error))
         return {"skipped": ["\n".join(skipped)], "error": ["\n".join(errors)]}
-
-
-def _a_worker_a_node(ray: Any, shards: int) -> dict[str, Any]:
-    """An `Embedder` uses every core of its machine. With GPUs, there is a worker for each."""
-    nodes = [
-        node["Resources"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")
-    ]
-    if not nodes:
-        raise InputError("The Ray cluster has no node with CPUs. Start its workers first.")
-    if gpus := int(sum(node.get("GPU", 0) for node in nodes)):
-        workers, needs = gpus, {"num_gpus": 1}
-    else:
-        cores = min(node["CPU"] for node in nodes)
-        workers, needs = sum(int(node["CPU"] // cores) for node in nodes), {"num_cpus": cores}
-    return {"compute": ray.data.ActorPoolStrategy(size=min(workers, shards)), **needs}
-
-
-@contextmanager
-def _connected(address: str) -> Iterator[Any]:
-    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-    if address == "local":
-        # Despite its name, this keeps Ray on loopback on Linux too. It is read on import.
-        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
-    try:
-        import ray
-        import ray.data
-    except ImportError as error:
-        raise InputError('Embedding on Ray needs: pip install ".[ray]"') from error
-    if ray.is_initialized():
-        yield ray
-        return
-    settings: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
-    if address == "local":
-        settings |= {"include_dashboard": False, "_node_ip_address": "127.0.0.1"}
-    # Even with the dashboard and statistics off, this server asks cloud metadata addresses.
-    with patch("ray._private.node.Node.start_api_server"):
-        try:
-            ray.init(address, **settings)
-        except (ConnectionError, ValueError) as error:
-            raise InputError(f"No Ray cluster answers at {address}: {error}") from error
-    try:
-        ray.data.DataContext.get_current().enable_progress_bars = False
-        logging.getLogger("ray.data").setLevel(logging.ERROR)
-        yield ray
-    finally:
-        ray.shutdown()

@@ -18,7 +18,7 @@ from keras_vreid.data.sightings import Sightings, as_labels
 from keras_vreid.data.writing import path_from, write_manifest, write_rows
 from keras_vreid.reports.site_page import site_page
 from keras_vreid.traffic.journeys import SiteTables, site_tables
-from keras_vreid.traffic.linking import PRECISION, Linking, link_sightings, require_linkable
+from keras_vreid.traffic.linking import LINK_PRECISION, Linking, link_sightings, require_linkable
 from keras_vreid.workflows.embedding import AnyModel
 from keras_vreid.workflows.gallery import Gallery
 from keras_vreid.workflows.sources import embedded
@@ -50,7 +50,7 @@ def link(
     model: AnyModel | None = None,
     *,
     distances: Distances | str | os.PathLike[str] | None = None,
-    precision: float = PRECISION,
+    precision: float = LINK_PRECISION,
     embeddings: str | os.PathLike[str] | None = None,
     skip_bad: bool = False,
 ) -> Site:
