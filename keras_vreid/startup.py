@@ -5,7 +5,7 @@ import os
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from types import ModuleType
 
 
@@ -25,20 +25,6 @@ def import_openvino() -> ModuleType:
             if previous is not None:
                 sys.modules[name] = previous
     return importlib.import_module("openvino")
-
-
-@contextmanager
-def converter_without_telemetry() -> Iterator[ModuleType]:
-    """Yields OpenVINO with a silent converter, even if the user's code imported it first."""
-    from unittest.mock import patch
-
-    openvino = import_openvino()
-    stub = importlib.import_module("openvino.tools.ovc.telemetry_stub")
-    with ExitStack() as patches:
-        for name, module in list(sys.modules.items()):
-            if name.startswith("openvino.tools.ovc.") and hasattr(module, "tm"):
-                patches.enter_context(patch.object(module, "tm", stub))
-        yield openvino
 
 
 def import_keras() -> ModuleType:

@@ -1,10 +1,11 @@
-"""The one definition of preprocessing: decode, turn upright, drop alpha, and stretch."""
+"""The one definition of preprocessing: decode, turn upright, drop alpha, and resize."""
 
 import io
 import os
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import cv2
 import numpy as np
@@ -21,7 +22,7 @@ from PIL import (
 )
 
 from keras_vreid.data.sightings import Sightings
-from keras_vreid.errors import ImageError
+from keras_vreid.errors import ImageError, require_choice
 
 Pixels = NDArray[Any]
 Size = tuple[int, int]
@@ -42,6 +43,38 @@ _HEADER_READERS: dict[tuple[bytes, ...], type[ImageFile.ImageFile]] = {
     (b"RIFF",): WebPImagePlugin.WebPImageFile,
     (b"II", b"MM"): TiffImagePlugin.TiffImageFile,
 }
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """Turns a decoded image into a model's input, in training, embedding and export alike.
+
+    It belongs to the model: take it from `preprocessing_of(model)`, a card or an `Embedder`.
+
+    Attributes:
+        size: The height and width to resize to, whatever the image's proportions.
+        resampling: "area" is `resize`. "bicubic" is Pillow's, which rounds to whole levels, for
+            weights that were trained elsewhere on it.
+
+    Example:
+        >>> Preprocessing((32, 48))(np.zeros((90, 120, 3), np.uint8)).shape
+        (32, 48, 3)
+    """
+
+    size: Size
+    resampling: Resampling = "area"
+
+    def __post_init__(self) -> None:
+        require_choice("resampling", self.resampling, get_args(Resampling))
+
+    def __call__(self, pixels: Pixels) -> NDArray[np.float32]:
+        if self.resampling == "bicubic" and pixels.shape[:2] != tuple(self.size):
+            return _resize_bicubic(pixels, self.size)
+        return resize(pixels, self.size)
+
+    def read(self, sightings: Sightings, rows: Iterable[int]) -> NDArray[np.float32]:
+        """Returns those rows' images as one batch for the model."""
+        return np.stack([self(read_row(sightings, row)) for row in rows])
 
 
 def read_image(file: str | os.PathLike[str], decode: Decoder | None = None) -> Pixels:
@@ -75,8 +108,8 @@ def read_row(sightings: Sightings, index: int, decode: Decoder | None = None) ->
 def read_stretched(
     sightings: Sightings, rows: Iterable[int], size: Size, resampling: Resampling
 ) -> NDArray[np.float32]:
-    """Returns those rows' images as one batch for a model."""
-    return np.stack([stretch(read_row(sightings, row), size, resampling) for row in rows])
+    """The former spelling of `Preprocessing.read`."""
+    return Preprocessing(size, resampling).read(sightings, rows)
 
 
 def decode_image(encoded: bytes, name: str = "The image") -> Pixels:
@@ -142,17 +175,23 @@ def as_rgb(image: Any, name: str = "The image") -> Pixels:
 
 
 def stretch(pixels: Pixels, size: Size, resampling: Resampling = "area") -> NDArray[np.float32]:
+    """The former spelling of `Preprocessing` and `resize`."""
+    return Preprocessing(size, resampling)(pixels)
+
+
+def _resize_bicubic(pixels: Pixels, size: Size) -> NDArray[np.float32]:
+    resized = Image.fromarray(_levels(pixels))
+    # The width first, as in Pillow's earlier releases. Later ones choose, which moves pixels.
+    for step in ((size[1], len(pixels)), size[::-1]):
+        resized = resized.resize(step, Image.Resampling.BICUBIC)
+    return np.asarray(resized, dtype=np.float32)
+
+
+def resize(pixels: Pixels, size: Size) -> NDArray[np.float32]:
     """Resizes to (height, width): each oversized axis shrinks by area, then bilinear enlarging.
 
-    It works in float32, the only type in which OpenCV and TensorFlow agree. "bicubic" is for
-    weights that were trained elsewhere on Pillow's resizing, which rounds to whole levels.
+    It works in float32, the only type in which OpenCV and TensorFlow agree.
     """
-    if resampling == "bicubic" and pixels.shape[:2] != tuple(size):
-        resized = Image.fromarray(_levels(pixels))
-        # The width first, as in Pillow's earlier releases. Later ones choose, which moves pixels.
-        for step in ((size[1], len(pixels)), size[::-1]):
-            resized = resized.resize(step, Image.Resampling.BICUBIC)
-        return np.asarray(resized, dtype=np.float32)
     if (
         pixels.size > _LARGE_IMAGE_VALUES
         and pixels.shape[1] > size[1]
@@ -160,7 +199,7 @@ def stretch(pixels: Pixels, size: Size, resampling: Resampling = "area") -> NDAr
     ):
         # Narrowed a strip at a time, so that no float copy outgrows the processor's cache.
         strips = (pixels[top : top + _STRIP_ROWS] for top in range(0, len(pixels), _STRIP_ROWS))
-        pixels = np.concatenate([stretch(strip, (len(strip), size[1])) for strip in strips])
+        pixels = np.concatenate([resize(strip, (len(strip), size[1])) for strip in strips])
     image: Pixels = np.ascontiguousarray(pixels, dtype=np.float32)
     shrunk = min(image.shape[0], size[0]), min(image.shape[1], size[1])
     if image.shape[:2] != shrunk:

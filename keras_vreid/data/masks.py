@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_vreid.data.images import Size, read_image, stretch
+from keras_vreid.data.images import Size, read_image, resize
 from keras_vreid.data.sightings import Sightings
 from keras_vreid.errors import ImageError
 
@@ -39,7 +39,7 @@ def given_mask(sightings: Sightings, row: int, size: Size) -> Mask | None:
 
 def resize_mask(cover: NDArray[Any], size: Size) -> Mask:
     """Resizes a mask, or probabilities, to (height, width). A pixel is in if half of it is."""
-    return stretch(cover, size) >= 0.5
+    return resize(cover, size) >= 0.5
 
 
 def is_plausible(mask: Mask) -> bool:
@@ -49,7 +49,7 @@ def is_plausible(mask: Mask) -> bool:
 
 def free_window(mask: Mask) -> Window | None:
     """Returns the largest rectangle that is well clear of the mask, unless it is a sliver."""
-    touched = stretch(mask, (_GRID, _GRID)) > 0
+    touched = resize(mask, (_GRID, _GRID)) > 0
     free = cv2.dilate(touched.astype(np.uint8), np.ones((2 * _MARGIN + 1,) * 2, np.uint8)) == 0
     best_area, best = 0, None
     columns = np.arange(_GRID)

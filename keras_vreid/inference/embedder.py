@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from keras_vreid.data.images import Preprocessing
 from keras_vreid.data.reading import Data, read_sightings
 from keras_vreid.data.sightings import Sightings
 from keras_vreid.errors import InputError
-from keras_vreid.inference.address import is_address
 from keras_vreid.inference.engine import Batch
+from keras_vreid.inference.engines.source import ModelSource
 from keras_vreid.inference.loading import EngineName, Precision, load_engine
-from keras_vreid.inference.served_engine import ServedEngine
-from keras_vreid.inference.streaming import AnyEngine, Failures, Images, embed_images
+from keras_vreid.inference.streaming import Failures, Images, embed_images
 from keras_vreid.matching.neighbours import Rows
 from keras_vreid.zoo.presets import ModelName
 
@@ -30,7 +30,7 @@ class Embedder:
     Args:
         model: A preset's name, a model folder, a run, a .keras file, a Keras model or a TF
             Serving address. A Keras model is used with the weights that it has now.
-        engine: "auto" is Keras on a GPU and OpenVINO on a CPU.
+        engine: "auto" is Keras on a GPU and OpenVINO on a CPU. Or a registered engine.
         precision: "auto" is int8 for a preset that loses nothing by it. Otherwise it is bfloat16
             where OpenVINO has that natively, or else float32.
 
@@ -39,8 +39,8 @@ class Embedder:
     after first layers in float32.
 
     Example:
-        >>> Embedder("default").embed([np.zeros((90, 120, 3), np.uint8)]).shape
-        (1, 1024)
+        >>> len(Embedder("default").embed([np.zeros((90, 120, 3), np.uint8)]))
+        1
     """
 
     def __init__(
@@ -51,14 +51,8 @@ class Embedder:
         precision: Precision = "auto",
     ) -> None:
         self.model, self.options = model, {"engine": engine, "precision": precision}
-        self._engine: AnyEngine
-        if not is_address(model):
-            self._engine, self.fingerprint = load_engine(model, "embedding", engine, precision)
-        elif engine == "auto" and precision in ("auto", "float32"):
-            self._engine = ServedEngine(str(model))
-            self.fingerprint = self._engine.fingerprint
-        else:
-            raise InputError("A served model runs as it was exported. Give no engine or precision.")
+        self._engine = load_engine(ModelSource.of(model), engine, precision)
+        self.fingerprint = self._engine.fingerprint
 
     @property
     def engine(self) -> str:
@@ -71,7 +65,12 @@ class Embedder:
     @property
     def input_size(self) -> tuple[int, int] | None:
         """Height and width, or None where a server does the resizing."""
-        return self._engine.input_size
+        return self.preprocessing.size if self.preprocessing else None
+
+    @property
+    def preprocessing(self) -> Preprocessing | None:
+        """The model's, or None where a server applies it."""
+        return self._engine.preprocessing
 
     @property
     def features(self) -> int:
@@ -88,7 +87,7 @@ class Embedder:
                 and RGB arrays in 0-255, of any sizes.
             normalize: False gives the model's raw output, for QD-DLF's Euclidean distance.
         """
-        if not normalize and isinstance(self._engine, ServedEngine):
+        if not normalize and self._engine.normalizes:
             raise InputError("A served model gives unit vectors only, so `normalize` must be True.")
         return embed_images(self._engine, images, normalize=normalize)
 

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from keras_vreid.data.images import Pixels, as_rgb, read_row, stretch
+from keras_vreid.data.images import Pixels, as_rgb, read_row
 from keras_vreid.data.masks import Mask, given_mask, resize_mask
 from keras_vreid.data.sightings import Sightings
 from keras_vreid.errors import ImageError
+from keras_vreid.inference.engines.source import ModelSource
 from keras_vreid.inference.loading import EngineName, Precision, load_engine
 from keras_vreid.threads import in_order
 from keras_vreid.zoo.presets import ModelName
@@ -41,14 +42,14 @@ class Masker:
         engine: EngineName = "auto",
         precision: Precision = "auto",
     ) -> None:
-        self._engine, self.fingerprint = load_engine(model, "segmentation", engine, precision)
-        self.precision = self._engine.precision
+        self._engine = load_engine(ModelSource.of(model, "segmentation"), engine, precision)
+        self.fingerprint, self.precision = self._engine.fingerprint, self._engine.precision
 
     def mask(self, image: Pixels) -> Mask:
         """Returns True where an RGB image shows its vehicle, at the image's size."""
-        pixels, size = as_rgb(image), self._engine.input_size
-        cover = self._engine.run(stretch(pixels, size, self._engine.resampling)[None])
-        return resize_mask(cover.reshape(size), pixels.shape[:2])
+        pixels = as_rgb(image)
+        resized = self._engine.prepare(pixels)
+        return resize_mask(self._engine.run([resized]).reshape(resized.shape[:2]), pixels.shape[:2])
 
     def mask_rows(
         self, sightings: Sightings, rows: Sequence[int] | None = None

@@ -12,16 +12,13 @@ from keras_vreid.data.images import (
     Decoder,
     Pixels,
     as_rgb,
-    decode_image,
     read_image,
     read_row,
-    stretch,
 )
 from keras_vreid.data.reading import read_sightings
 from keras_vreid.data.sightings import Sightings
 from keras_vreid.errors import ImageError, InputError
 from keras_vreid.inference.engine import Batch, Engine
-from keras_vreid.inference.served_engine import ServedEngine
 from keras_vreid.matching.similarity import unit_vectors
 from keras_vreid.progress import progress_bar
 from keras_vreid.threads import in_order
@@ -29,19 +26,17 @@ from keras_vreid.threads import in_order
 Images = Sightings | str | os.PathLike[str] | Iterable[Any]
 Reader = Callable[[], Pixels]
 Failures = dict[int, ImageError]
-AnyEngine = Engine | ServedEngine
 
 
 def embed_images(
-    engine: AnyEngine, images: Images, *, normalize: bool = True, failures: Failures | None = None
+    engine: Engine, images: Images, *, normalize: bool = True, failures: Failures | None = None
 ) -> Batch:
     """Returns a row for each image, in order.
 
     Each thread decodes a batch and then runs it, so decoding overlaps the other threads'
     inference. With `failures`, a bad image is recorded there by position, and gets no row.
     """
-    decode = engine.accept if isinstance(engine, ServedEngine) else decode_image
-    readers, count = _readers(images, decode)
+    readers, count = _readers(images, engine.decode)
     output = np.empty((count or 0, engine.features), dtype=np.float32)
     numbered = enumerate(readers)
     batches = iter(lambda: list(itertools.islice(numbered, engine.batch_size)), [])
@@ -61,25 +56,20 @@ def embed_images(
     return output[:filled]
 
 
-def _embed_batch(engine: AnyEngine, batch: list[tuple[int, Reader]]) -> tuple[Batch, Failures]:
+def _embed_batch(engine: Engine, batch: list[tuple[int, Reader]]) -> tuple[Batch, Failures]:
     images: list[Any] = []
     positions: list[int] = []
     failed = {}
     for position, read in batch:
         try:
-            image = read()
-            if not isinstance(engine, ServedEngine):
-                image = stretch(image, engine.input_size, engine.resampling)
-            images.append(image)
+            images.append(engine.prepare(read()))
             positions.append(position)
         except ImageError as error:
             # A fresh error has no traceback, which would keep this batch's pixels alive.
             failed[position] = ImageError(str(error))
     if not positions:
         return np.empty((0, engine.features), dtype=np.float32), failed
-    embeddings = (
-        engine.run(images) if isinstance(engine, ServedEngine) else engine.run(np.stack(images))
-    )
+    embeddings = engine.run(images)
     if not (finite := np.isfinite(embeddings).all(axis=1)).all():
         raise InputError(f"The model gives NaN or infinity for image {positions[finite.argmin()]}.")
     return embeddings, failed

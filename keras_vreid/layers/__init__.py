@@ -19,7 +19,7 @@ from keras_vreid.layers.directional_pooling import (
 )
 from keras_vreid.layers.embedding import BatchNormNeck, GeneralizedMeanPooling, SquaredDifference
 from keras_vreid.layers.familiarity import Familiarity
-from keras_vreid.layers.resampling import BicubicInput
+from keras_vreid.layers.marks import BicubicInput, Tolerance
 from keras_vreid.layers.spatial_normalization import SpatialNormalization
 from keras_vreid.layers.transformer import LayerScale, PatchTokens, SelfAttention
 
@@ -47,5 +47,6 @@ __all__ = [
     "SelfAttention",
     "SpatialNormalization",
     "SquaredDifference",
+    "Tolerance",
     "VerticalAveragePooling",
 ]

@@ -60,6 +60,11 @@ class BatchNormNeck(keras.layers.BatchNormalization):
 
 
 @serializable
+class SeparateNetworks(keras.layers.Concatenate):
+    """Concatenates the embeddings of networks that `train` is to train one at a time."""
+
+
+@serializable
 class SquaredDifference(keras.layers.Layer):
     """The Siamese network's square layer: [a, b] -> (a - b)^2, of the same shape as each.
 

@@ -1,12 +1,14 @@
 """Functional builders. An embedding model takes RGB images in 0-255 and gives one flat vector."""
 
 from keras_vreid.models.classifier import Classifier
+from keras_vreid.models.contract import preprocessing_of
 from keras_vreid.models.heads import DirectionalHead, Ensemble, PooledHead
 from keras_vreid.models.ibn import ResNetIBN
 from keras_vreid.models.qd_dlf import ADFLN, DDFLN, FDLF, HDFLN, QDDLF, VDFLN, ShortDenseTrunk
 from keras_vreid.models.resnet import ResNet
 from keras_vreid.models.segmenter import Segmenter
 from keras_vreid.models.siamese import Siamese, embedding_model, verification_head
+from keras_vreid.models.trunks import build_trunk, list_trunks, register_trunk
 from keras_vreid.models.vit import VisionTransformer
 
 __all__ = [
@@ -26,6 +28,10 @@ __all__ = [
     "ShortDenseTrunk",
     "Siamese",
     "VisionTransformer",
+    "build_trunk",
     "embedding_model",
+    "list_trunks",
+    "preprocessing_of",
+    "register_trunk",
     "verification_head",
 ]

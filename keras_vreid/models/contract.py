@@ -5,10 +5,11 @@ from typing import Any, get_args
 
 import keras
 
-from keras_vreid.data.images import Resampling
+from keras_vreid.data.images import Preprocessing, Resampling
 from keras_vreid.errors import InputError, require_choice
+from keras_vreid.internals import all_layers, declared_output_shape
 from keras_vreid.layers.base import Tensor
-from keras_vreid.layers.resampling import BicubicInput
+from keras_vreid.layers.marks import BicubicInput, Tolerance
 
 InputSize = int | tuple[int, int]
 
@@ -36,10 +37,38 @@ def normalized_input(
     )(marked)
 
 
+def preprocessing_of(model: keras.Model) -> Preprocessing:
+    """Returns what turns an image of any size into this model's input.
+
+    Example:
+        >>> preprocessing_of(keras.Model(*normalized_input(64)))
+        Preprocessing(size=(64, 64), resampling='area')
+    """
+    _, height, width, _ = model.inputs[0].shape
+    is_marked = any(isinstance(layer, BicubicInput) for layer in all_layers(model))
+    return Preprocessing((height, width), "bicubic" if is_marked else "area")
+
+
 def resampling_of(model: keras.Model) -> Resampling:
-    """Returns how images are resized for this model, in training, embedding and export alike."""
-    is_marked = any(isinstance(layer, BicubicInput) for layer in model._flatten_layers())
-    return "bicubic" if is_marked else "area"
+    """The former way to ask for `preprocessing_of`."""
+    return preprocessing_of(model).resampling
+
+
+def tolerance_of(model: keras.Model) -> float | None:
+    """Returns the lowest cosine with float32 that the model accepts, if it stores one."""
+    marks = [layer for layer in all_layers(model) if isinstance(layer, Tolerance)]
+    return max((mark.lowest_cosine for mark in marks), default=None)
+
+
+def require_task(model: Any, task: str) -> None:
+    """Refuses a model whose shapes do not suit the task. A detector may give any outputs."""
+    if task == "embedding":
+        embedding_shapes(model)
+    elif task == "segmentation" and not is_segmenter(model):
+        raise InputError(
+            "`model` must be a segmenter, from (batch, height, width, 3) to "
+            f"(batch, height, width, 1). Received {getattr(model, 'name', model)!r}."
+        )
 
 
 def embedding_shapes(model: Any) -> tuple[tuple[int, int], int]:
@@ -69,10 +98,11 @@ def shared_input(networks: Sequence[keras.Model], argument: str) -> Tensor:
             f"`{argument}` must be networks with one input size and distinct names. "
             f"Received {names} with sizes {sorted(sizes)}."
         )
-    if len(set(map(resampling_of, networks))) > 1:
+    resamplings = [preprocessing_of(network).resampling for network in networks]
+    if len(set(resamplings)) > 1:
         raise InputError(
             f"`{argument}` must be networks whose images are resized alike. "
-            f"Received {names} with the resamplings {list(map(resampling_of, networks))}."
+            f"Received {names} with the resamplings {resamplings}."
         )
     return keras.Input((*sizes.pop(), 3), name="images")
 
@@ -100,7 +130,7 @@ def with_precision(
         kind: Any = (substitutes or {}).get(type(layer), type(layer))
         if kind is keras.layers.Lambda:
             # Its config holds code, which Keras rightly refuses to load. The function is at hand.
-            parts = layer.function, layer._output_shape, layer.mask, layer.arguments
+            parts = layer.function, declared_output_shape(layer), layer.mask, layer.arguments
             return kind(*parts, name=layer.name, dtype=policy)
         try:
             copy = kind.from_config(layer.get_config())
@@ -111,7 +141,7 @@ def with_precision(
             ) from error
         # A bare `keras.ops` call is an operation too, but follows its inputs' precision.
         if isinstance(copy, keras.layers.Layer):
-            for part in copy._flatten_layers():
+            for part in all_layers(copy):
                 part.dtype_policy = policy
             copy.trainable = layer.trainable
         return copy
@@ -123,6 +153,6 @@ def with_precision(
 
 def in_float32(model: keras.Model) -> keras.Model:
     """Returns `model` if it computes in float32, and otherwise a copy that does."""
-    if all(layer.compute_dtype == "float32" for layer in model._flatten_layers()):
+    if all(layer.compute_dtype == "float32" for layer in all_layers(model)):
         return model
     return with_precision(model, "float32")

@@ -6,6 +6,7 @@ import keras
 import numpy as np
 from keras import layers
 
+from keras_vreid.internals import all_layers, call_count, readers
 from keras_vreid.models.contract import with_precision
 
 
@@ -33,7 +34,7 @@ def fold_batch_norm(model: keras.Model) -> keras.Model:
 
 def _foldable_pairs(model: keras.Model) -> list[tuple[Any, Any]]:
     """Finds each convolution that is used once, and read by a batch normalization alone."""
-    everything = model._flatten_layers()
+    everything = all_layers(model)
     outputs = {
         id(t) for inner in everything if isinstance(inner, keras.Model) for t in inner.outputs
     }
@@ -41,10 +42,10 @@ def _foldable_pairs(model: keras.Model) -> list[tuple[Any, Any]]:
     for layer in everything:
         if type(layer) is not layers.Conv2D or layer.activation is not keras.activations.linear:
             continue
-        if len(layer._inbound_nodes) == len(layer._outbound_nodes) == 1:
-            norm = layer._outbound_nodes[0].operation
+        if call_count(layer) == len(readers(layer)) == 1:
+            (norm,) = readers(layer)
             is_plain = type(norm) is layers.BatchNormalization and norm.axis in (-1, 3)
-            is_private = len(norm._inbound_nodes) == 1 and id(layer.output) not in outputs
+            is_private = call_count(norm) == 1 and id(layer.output) not in outputs
             if is_plain and is_private and layer.data_format == "channels_last":
                 pairs.append((layer, norm))
     return pairs

@@ -11,12 +11,12 @@ from keras import layers
 
 from keras_vreid.errors import InputError
 from keras_vreid.layers.base import Tensor
+from keras_vreid.layers.embedding import SeparateNetworks
 from keras_vreid.models.contract import InputSize, normalized_input, shared_input
 from keras_vreid.models.heads import DirectionalHead, check_directions
 
 _CHANNELS = (64, 128, 192, 256, 320)
 _SLOPE = 0.15
-_JOIN = "separate_networks"
 
 
 def ShortDenseTrunk(
@@ -118,13 +118,13 @@ def QDDLF(directions: str | Sequence[keras.Model] = "HVDA", **trunk_options: Any
         networks = list(directions)
     images = shared_input(networks, "directions")
     features = [network(images) for network in networks]
-    joined = layers.Concatenate(name=_JOIN)(features) if features[1:] else features[0]
+    joined = SeparateNetworks(name="joined")(features) if features[1:] else features[0]
     return keras.Model(images, joined, name="QDDLF")
 
 
 def separate_networks(model: keras.Model) -> list[keras.Model]:
     """Returns the networks that `QDDLF` joined, or nothing for any other model."""
-    if model.layers[-1].name != _JOIN:
+    if not isinstance(model.layers[-1], SeparateNetworks):
         return []
     return [layer for layer in model.layers if isinstance(layer, keras.Model)]
 

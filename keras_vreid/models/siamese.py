@@ -9,8 +9,6 @@ from keras_vreid.models.contract import embedding_shapes
 from keras_vreid.models.heads import PooledHead
 from keras_vreid.models.resnet import ResNet
 
-_VERIFICATION = "same"
-
 
 def Siamese(
     num_vehicles: int, trunk: keras.Model | None = None, *, dropout: float = 0.9
@@ -57,20 +55,21 @@ def Siamese(
     pair = [keras.Input((values,), name=f"embedding_{side}") for side in "ab"]
     squares = layers.Dropout(dropout, name="dropout")(SquaredDifference(name="square")(pair))
     verdict = layers.Softmax(name="verdict", dtype="float32")(_classifier(2, "verify")(squares))
-    same = keras.Model(pair, verdict, name=_VERIFICATION)(embeddings)
+    same = keras.Model(pair, verdict, name="same")(embeddings)
     return keras.Model(images, [*identities, same], name="Siamese")
 
 
 def is_siamese(model: keras.Model) -> bool:
-    """Says whether `Siamese` built this model."""
-    names = [layer.name for layer in getattr(model, "layers", [])]
-    return _VERIFICATION in names and "both_sides" in names
+    """Says whether a model takes two images, and has a shared network and a verification head."""
+    if len(getattr(model, "inputs", None) or []) != 2:
+        return False
+    return sorted(map(_is_verification_head, _nested_models(model))) == [False, True]
 
 
 def embedding_model(siamese: keras.Model) -> keras.Model:
     """Returns a Siamese model's shared network, from images to embeddings, with its weights."""
     head = verification_head(siamese)
-    return next(m for m in siamese.layers if isinstance(m, keras.Model) and m is not head)
+    return next(model for model in _nested_models(siamese) if model is not head)
 
 
 def embedding_network(model: keras.Model) -> keras.Model:
@@ -82,7 +81,15 @@ def verification_head(siamese: keras.Model) -> keras.Model:
     """Returns the part from two raw embeddings to (n, 2): different, then the same vehicle."""
     if not is_siamese(siamese):
         raise InputError(f"Expected a model built by `Siamese`. Received {siamese!r}.")
-    return siamese.get_layer(_VERIFICATION)
+    return next(filter(_is_verification_head, _nested_models(siamese)))
+
+
+def _nested_models(model: keras.Model) -> list[keras.Model]:
+    return [layer for layer in model.layers if isinstance(layer, keras.Model)]
+
+
+def _is_verification_head(model: keras.Model) -> bool:
+    return any(isinstance(layer, SquaredDifference) for layer in model.layers)
 
 
 def _classifier(classes: int, name: str) -> layers.Dense:

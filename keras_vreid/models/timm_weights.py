@@ -1,6 +1,5 @@
 """Fetches timm's ImageNet weights and loads them into our ResNets."""
 
-import hashlib
 from pathlib import Path
 
 import keras
@@ -8,6 +7,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
 from keras_vreid.errors import InputError
+from keras_vreid.hub import download_pinned
 
 # Revision and SHA-256 of model.safetensors in timm/resnet<depth>.a1_in1k (Apache-2.0).
 _PINS = {
@@ -37,36 +37,22 @@ TORCH_NAMES = {
 
 def download_imagenet_weights(depth: int) -> Path:
     """Returns the weights from the Hugging Face cache, downloading them the first time."""
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
-    repository = f"timm/resnet{depth}.a1_in1k"
-    revision, expected = _PINS[depth]
-    where = repository, "model.safetensors"
-    # Asked first, because a download call can reach the network even for a cached file.
-    cached = try_to_load_from_cache(*where, revision=revision)
-    try:
-        file = Path(
-            cached if isinstance(cached, str) else hf_hub_download(*where, revision=revision)
-        )
-    except OSError as error:
-        raise InputError(
-            f"The ImageNet weights {repository} could not be downloaded from huggingface.co. "
-            f"Offline, give the path of its model.safetensors as `weights`. Cause: {error}"
-        ) from error
-    if hashlib.sha256(file.read_bytes()).hexdigest() != expected:
-        raise InputError(f"{file.resolve()} is damaged. Delete it, and it is downloaded again.")
-    return file
+    advice = "Offline, give the path of its model.safetensors as `weights`."
+    return download_pinned(f"timm/resnet{depth}.a1_in1k", *_PINS[depth], advice)
 
 
-def load_timm_weights(trunk: keras.Model, file: str | Path) -> None:
-    """Fills every weight of `trunk`. Its layers have timm's names, with "_" for "."."""
+def load_timm_weights(trunk: keras.Model, file: str | Path, prefix: str = "") -> None:
+    """Fills every weight of `trunk`. Its layers have timm's names, with "_" for ".".
+
+    `prefix` comes before those names in a file that holds the trunk inside a larger network.
+    """
     try:
         tensors = load_file(file)
     except (OSError, SafetensorError) as error:
         raise InputError(f"{file} cannot be read as a safetensors file: {error}") from error
     for layer in trunk.layers:
         for weight in layer.weights:
-            key = f"{layer.name.replace('_', '.')}.{TORCH_NAMES[weight.name]}"
+            key = f"{prefix}{layer.name.replace('_', '.')}.{TORCH_NAMES[weight.name]}"
             value = tensors.get(key)
             if value is not None and value.ndim == 4:
                 value = value.transpose(2, 3, 1, 0)

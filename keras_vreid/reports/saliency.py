@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from keras_vreid.errors import InputError
 from keras_vreid.inference.engine import Batch
+from keras_vreid.internals import origin, replay
 from keras_vreid.layers.base import Tensor
 from keras_vreid.layers.context import Mirror
 from keras_vreid.layers.directional_pooling import POOLINGS
@@ -31,7 +32,7 @@ class Saliency:
         self._taps: dict[int, Tensor] = {}
         self._widths: dict[str, int] = {}
         self._images = keras.Input(model.inputs[0].shape[1:])
-        output = self._inline(with_precision(model, "float32"), self._images)
+        output = replay(with_precision(model, "float32"), self._images, self._apply)
         self._model = keras.Model(self._images, keras.tree.flatten(output)[0])
 
     def embed(self, images: Batch) -> Batch:
@@ -48,7 +49,7 @@ class Saliency:
             cells = Layercam(self._model)(
                 lambda embeddings: keras.ops.sum(embeddings * targets, axis=1),
                 images,
-                penultimate_layer=tap._keras_history.operation,
+                penultimate_layer=origin(tap)[0],
                 seek_penultimate_conv_layer=False,
                 # Negative gradients are kept: they mark what tells the two apart.
                 gradient_modifier=None,
@@ -72,15 +73,9 @@ class Saliency:
         parts = np.split(products, np.cumsum(list(self._widths.values()))[:-1])
         return {name: float(part.sum()) for name, part in zip(self._widths, parts, strict=True)}
 
-    def _inline(self, model: keras.Model, inputs: Any) -> Any:
-        function = model._functional if isinstance(model, keras.Sequential) else model
-        return function._run_through_graph(
-            inputs, lambda operation: lambda *a, **k: self._apply(operation, *a, **k)
-        )
-
     def _apply(self, operation: Any, inputs: Any, *arguments: Any, **options: Any) -> Any:
         if isinstance(operation, keras.Function | keras.Sequential):
-            return self._inline(operation, inputs)
+            return replay(operation, inputs, self._apply)
         is_of_vehicle = self._is_map(inputs) and not isinstance(operation, Familiarity)
         if is_of_vehicle and not self._is_map(
             operation.compute_output_spec(inputs, *arguments, **options)

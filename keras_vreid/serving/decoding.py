@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from keras_vreid.data.images import MAX_PIXELS, Resampling, Size
+from keras_vreid.data.images import MAX_PIXELS, Preprocessing
 from keras_vreid.layers.base import Tensor
 
 _JPEG, _PNG = b"\xff\xd8\xff", b"\x89PNG"
@@ -12,19 +12,20 @@ _EXIF_BYTES = 65536
 _IMAGES_AT_ONCE = 8
 
 
-def decode_batch(files: Tensor, size: Size, resampling: Resampling = "area") -> Tensor:
+def decode_batch(files: Tensor, preprocessing: Preprocessing) -> Tensor:
     """Turns JPEG and PNG files of any sizes into one float32 batch."""
     return tf.map_fn(
-        lambda file: stretch(_decode(file)[None], size, resampling)[0],
+        lambda file: resize(_decode(file)[None], preprocessing)[0],
         files,
-        fn_output_signature=tf.TensorSpec((*size, 3)),
+        fn_output_signature=tf.TensorSpec((*preprocessing.size, 3)),
         parallel_iterations=_IMAGES_AT_ONCE,
     )
 
 
-def stretch(images: Tensor, size: Size, resampling: Resampling) -> Tensor:
+def resize(images: Tensor, preprocessing: Preprocessing) -> Tensor:
     """Resizes a batch of uint8 images to float32 ones."""
-    if resampling == "bicubic":
+    size = preprocessing.size
+    if preprocessing.resampling == "bicubic":
         # The width first, with rounding after each axis.
         resized = _bicubic(_bicubic(images, (tf.shape(images)[1], size[1])), size)
     else:

@@ -8,9 +8,9 @@ from typing import Any
 
 import keras
 import tensorflow as tf
-from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
 from keras_vreid.errors import InputError
+from keras_vreid.internals import with_constant_weights
 from keras_vreid.layers.base import Tensor
 from keras_vreid.models.contract import with_precision
 from keras_vreid.models.folding import fold_batch_norm
@@ -41,13 +41,13 @@ class Network:
             self._head = with_precision(verification_head(model), "float32")
         self._model = with_precision(embedding_network(model), "float32")
         self.card = replace(card or describe(self._model, None, None), files={}, parts=[])
-        self.size = self.card.input_size[0], self.card.input_size[1]
+        self._images = tf.TensorSpec((None, *self.card.input_size, 3), name="images")
         self.output = "embedding" if self.card.task == "embedding" else "mask"
 
     @cached_property
     def raw(self) -> Callable[[Tensor], Tensor]:
-        """From stretched images to the model's own output."""
-        return _frozen(fold_batch_norm(self._model), tf.TensorSpec((None, *self.size, 3)))
+        """From resized images to the model's own output."""
+        return _frozen(fold_batch_norm(self._model), self._images)
 
     @cached_property
     def verify(self) -> Callable[..., Tensor] | None:
@@ -66,7 +66,7 @@ class Network:
         raw = self.raw
         return tf.function(
             lambda images: {self.output: self.finish(raw(images))},
-            input_signature=[tf.TensorSpec((None, *self.size, 3), name="images")],
+            input_signature=[self._images],
             autograph=False,
         )
 
@@ -79,5 +79,5 @@ def _frozen(model: keras.Model, *inputs: Any) -> Callable[..., Tensor]:
         return keras.tree.flatten(outputs)[0]
 
     traced = tf.function(call, jit_compile=False).get_concrete_function(*inputs)
-    frozen = convert_variables_to_constants_v2(traced, lower_control_flow=False)
+    frozen = with_constant_weights(traced)
     return lambda *tensors: frozen(*tensors)[0]

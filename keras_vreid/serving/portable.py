@@ -1,10 +1,10 @@
-"""Writes ONNX and OpenVINO models, from stretched images to the finished output."""
+"""Writes ONNX and OpenVINO models, from resized images to the finished output."""
 
 from pathlib import Path
 
 from keras_vreid.errors import InputError
+from keras_vreid.internals import converter_without_telemetry
 from keras_vreid.serving.network import Network
-from keras_vreid.startup import converter_without_telemetry
 
 _ONNX_OPSET = 17
 

@@ -10,9 +10,9 @@ import tensorflow as tf
 from tensorflow_serving.apis import prediction_log_pb2
 
 from keras_vreid.data.images import encode_image
-from keras_vreid.inference.probes import probe_images
+from keras_vreid.inference.engines.probes import probe_images
 from keras_vreid.layers.base import Tensor
-from keras_vreid.serving.decoding import decode_batch, stretch, within_limit
+from keras_vreid.serving.decoding import decode_batch, resize, within_limit
 from keras_vreid.serving.network import Network
 
 EXTRAS = "assets.extra"
@@ -37,7 +37,7 @@ def write_saved_model(network: Network, folder: Path) -> None:
 
 def _signatures(network: Network) -> dict[str, Signature]:
     raw, verify = network.raw, network.verify
-    stretching = network.size, network.card.resampling
+    preprocessing = network.card.preprocessing
 
     def stamped(name: str, result: Tensor) -> Outputs:
         # The server's batching splits every output along its first axis.
@@ -45,17 +45,19 @@ def _signatures(network: Network) -> dict[str, Signature]:
         return {name: result, "fingerprint": fingerprints}
 
     def from_files(image_bytes: Tensor) -> Outputs:
-        return stamped(network.output, network.finish(raw(decode_batch(image_bytes, *stretching))))
+        return stamped(
+            network.output, network.finish(raw(decode_batch(image_bytes, preprocessing)))
+        )
 
     def from_pixels(images: Tensor) -> Outputs:
         allowed = within_limit(images, tf.shape(images)[1], tf.shape(images)[2])
-        return stamped(network.output, network.finish(raw(stretch(allowed, *stretching))))
+        return stamped(network.output, network.finish(raw(resize(allowed, preprocessing))))
 
     def compare(image_bytes_a: Tensor, image_bytes_b: Tensor) -> Outputs:
         message = "image_bytes_a and image_bytes_b must hold one image for each pair."
         tf.debugging.assert_equal(tf.size(image_bytes_a), tf.size(image_bytes_b), message)
         files = tf.concat([image_bytes_a, image_bytes_b], axis=0)
-        sides = tf.split(raw(decode_batch(files, *stretching)), 2)
+        sides = tf.split(raw(decode_batch(files, preprocessing)), 2)
         cosines = tf.reduce_sum(network.finish(sides[0]) * network.finish(sides[1]), axis=1)
         verdict = {} if verify is None else {"probability": verify(*sides)[:, 1]}
         return stamped("similarity", cosines) | verdict
@@ -73,7 +75,7 @@ def _signatures(network: Network) -> dict[str, Signature]:
 
 
 def _write_warm_up(signatures: dict[str, Signature], network: Network, file: Path) -> None:
-    pixels = probe_images(network.size)[0].astype(np.uint8)
+    pixels = probe_images(network.card.preprocessing.size)[0].astype(np.uint8)
     examples = {tf.uint8: pixels, tf.string: encode_image(pixels, ".jpg")}
     with tf.io.TFRecordWriter(str(file)) as writer:
         for name, (_, inputs) in signatures.items():

@@ -6,9 +6,10 @@ from typing import get_args
 
 from keras_vreid.atomic import require_unused
 from keras_vreid.errors import require_choice
+from keras_vreid.hub import sha256_of
 from keras_vreid.models.contract import InputSize
 from keras_vreid.models.ibn import Pooling
-from keras_vreid.zoo.card import Card, sha256_of
+from keras_vreid.zoo.card import Card
 from keras_vreid.zoo.fastreid import load_fastreid
 from keras_vreid.zoo.storage import save_model
 

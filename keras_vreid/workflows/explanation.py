@@ -9,10 +9,10 @@ import keras
 import numpy as np
 
 from keras_vreid.atomic import require_suffix
-from keras_vreid.data.images import Pixels, as_rgb, read_image, stretch
+from keras_vreid.data.images import Pixels, as_rgb, read_image, resize
 from keras_vreid.errors import InputError
 from keras_vreid.matching.similarity import unit_vectors
-from keras_vreid.models.contract import embedding_shapes, resampling_of
+from keras_vreid.models.contract import preprocessing_of, require_task
 from keras_vreid.models.siamese import embedding_network
 from keras_vreid.reports.plots import plot_explanation
 from keras_vreid.reports.saliency import Saliency
@@ -51,12 +51,12 @@ def explain(
     if picture is not None and picture.exists() and any(map(picture.samefile, files)):
         raise InputError(f"{picture} is one of the two crops. Name another file to write.")
     network = embedding_network(model if isinstance(model, keras.Model) else from_preset(model))
-    stretching = embedding_shapes(network)[0], resampling_of(network)
-    images = np.stack([stretch(crop, *stretching) for crop in crops])
+    require_task(network, "embedding")
+    images = np.stack(list(map(preprocessing_of(network), crops)))
     saliency = Saliency(network)
     units = unit_vectors(saliency.embed(images))
     maps = [
-        stretch(each / (np.abs(each).max() or 1), crop.shape[:2])
+        resize(each / (np.abs(each).max() or 1), crop.shape[:2])
         for each, crop in zip(saliency.maps(images, units[::-1].copy()), crops, strict=True)
     ]
     products = units[0] * units[1]

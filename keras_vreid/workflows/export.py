@@ -15,7 +15,8 @@ from keras_vreid.serving import versions
 from keras_vreid.serving.network import Network
 from keras_vreid.serving.portable import write_onnx, write_openvino
 from keras_vreid.serving.saved_model import write_saved_model
-from keras_vreid.zoo.presets import ModelName, list_presets, read_card
+from keras_vreid.zoo.catalog import list_presets
+from keras_vreid.zoo.presets import ModelName, read_card
 
 Format = Literal["saved_model", "onnx", "openvino"]
 
@@ -34,7 +35,7 @@ def export(
     Args:
         model: Anything that `from_preset` loads, or a Keras model.
         out: A SavedModel goes to `out/<next version>/`. The other formats need a new folder.
-        format: "saved_model" takes image files. "onnx" and "openvino" take stretched arrays.
+        format: "saved_model" takes image files. "onnx" and "openvino" take resized arrays.
         allow_new_model: Lets a model with another fingerprint follow the newest version.
     """
     require_choice("format", format, get_args(Format))

@@ -1,22 +1,18 @@
-"""`vreid quantize`: gives a model the calibration that int8 needs."""
+"""`vreid quantize`: measures the ranges that int8 needs."""
 
 import os
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from keras_vreid.atomic import atomic_folder
-from keras_vreid.data.images import read_stretched
 from keras_vreid.data.reading import Data, read_sightings
-from keras_vreid.errors import InputError
-from keras_vreid.inference.int8 import CALIBRATION_FILE, Calibration, calibrate
-from keras_vreid.inference.openvino_engine import OpenVinoEngine
-from keras_vreid.inference.probes import probe_images
-from keras_vreid.inference.reference import Reference
-from keras_vreid.matching.similarity import unit_vectors
-from keras_vreid.zoo.card import Card, sha256_of
+from keras_vreid.hub import sha256_of
+from keras_vreid.inference.engines.int8 import INT8_FILE, Int8Ranges
+from keras_vreid.inference.engines.openvino_engine import measure_int8
+from keras_vreid.inference.engines.source import ModelSource
+from keras_vreid.zoo.card import Card
 from keras_vreid.zoo.presets import ModelName, from_preset, locate
 from keras_vreid.zoo.storage import save_model
 
@@ -37,31 +33,19 @@ def quantize(model: ModelName, data: Data, out: str | os.PathLike[str]) -> float
             card.verify(source)
             for name in card.files:
                 shutil.copyfile(source / Path(name).name, staging / Path(name).name)
-        calibration, lowest = measure(model, data)
-        attach(calibration, card, staging)
+        ranges, lowest = measure(model, data)
+        attach(ranges, card, staging)
     return lowest
 
 
-def measure(model: ModelName, data: Data) -> tuple[Calibration, float]:
-    """Returns the calibration, and the lowest cosine that it gives on the crops that it saw."""
-    sightings, reference = read_sightings(data), Reference(from_preset(model))
-    if (conversion := reference.convert()) is None:
-        raise InputError("int8 needs a model that converts to OpenVINO.")
-    exact = OpenVinoEngine(conversion, "float32")
+def measure(model: ModelName, data: Data) -> tuple[Int8Ranges, float]:
+    """Returns the ranges, and the lowest cosine that they give on the crops that were measured."""
+    sightings, source = read_sightings(data), ModelSource.of(model)
     rows = np.random.default_rng(0).permutation(len(sightings))[:_IMAGES]
-    images = read_stretched(sightings, rows, exact.input_size, exact.resampling)
-    calibration = calibrate(conversion.read(), images)
-    rounded = OpenVinoEngine(conversion, "int8", calibration)
-
-    def lowest_cosine(batch: np.ndarray) -> float:
-        first, second = (unit_vectors(engine.run(batch)) for engine in (exact, rounded))
-        return float((first * second).sum(axis=1).min())
-
-    on_probes = lowest_cosine(probe_images(exact.input_size))
-    return replace(calibration, probe_cosine=on_probes), lowest_cosine(images)
+    return measure_int8(source, source.reference.exact.preprocessing.read(sightings, rows))
 
 
-def attach(calibration: Calibration, card: Card, folder: Path) -> None:
-    calibration.write(folder)
-    card.files[CALIBRATION_FILE] = sha256_of(folder / CALIBRATION_FILE)
+def attach(ranges: Int8Ranges, card: Card, folder: Path) -> None:
+    ranges.write(folder / INT8_FILE)
+    card.files[INT8_FILE] = sha256_of(folder / INT8_FILE)
     card.write(folder)

@@ -1,18 +1,17 @@
 """A model's card, which ties its files to its input size, data, licence and scores."""
 
-import hashlib
-import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from keras_vreid.data.images import Resampling
+from keras_vreid.data.images import Preprocessing, Resampling
 from keras_vreid.errors import InputError
+from keras_vreid.formats import JsonFormat
+from keras_vreid.hub import sha256_of
 
 CARD_FILE = "card.json"
-MODEL_FORMAT = 2
 
-Task = Literal["embedding", "segmentation"]
+Task = Literal["embedding", "segmentation", "detection"]
 
 
 @dataclass
@@ -27,7 +26,7 @@ class Card:
         parameters: Weights in the model.
         task: What the model gives: embeddings, or masks.
         files: The SHA-256 of each of the model's files.
-        parts: For a model that joins presets, their names.
+        parts: The presets that hold some or all of its weights.
         about: Description, data, licence, recipe, scores and limits, where known.
         resampling: How images are resized for the model. Format 1 has only "area".
     """
@@ -43,27 +42,25 @@ class Card:
     about: dict[str, Any] = field(default_factory=dict)
     resampling: Resampling = "area"
 
+    def __post_init__(self) -> None:
+        # A part that named a path or a repository would load what the user never asked for.
+        if any("/" in part or "\\" in part for part in self.parts):
+            raise ValueError("its parts must be presets")
+
+    @property
+    def preprocessing(self) -> Preprocessing:
+        height, width = self.input_size
+        return Preprocessing((height, width), self.resampling)
+
     @classmethod
     def read(cls, folder: Path) -> "Card":
-        file = folder / CARD_FILE
-        try:
-            fields = json.loads(file.read_bytes())
-            if (version := fields.pop("format")) in (1, MODEL_FORMAT):
-                card = cls(**fields)
-                # A part that named a path or a repository would load what the user never asked for.
-                if any("/" in part or "\\" in part for part in card.parts):
-                    raise ValueError("its parts must be presets")
-                return card
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
-            raise InputError(f"{file} is damaged, or is not a model card ({error}).") from error
-        raise InputError(
-            f"{file} has model format {version}, and this version reads up to {MODEL_FORMAT}. "
-            "Upgrade keras-vreid."
-        )
+        return _FORMAT.read(folder / CARD_FILE)
+
+    def encode(self) -> bytes:
+        return _FORMAT.encode(self, indent=2)
 
     def write(self, folder: Path) -> None:
-        text = json.dumps({"format": MODEL_FORMAT, **asdict(self)}, indent=2)
-        (folder / CARD_FILE).write_bytes(f"{text}\n".encode())
+        (folder / CARD_FILE).write_bytes(self.encode())
 
     def verify(self, folder: Path) -> None:
         """Checks each file against its checksum."""
@@ -75,6 +72,5 @@ class Card:
                 raise InputError(f"{file} is damaged: it differs from the checksum in its card.")
 
 
-def sha256_of(file: Path) -> str:
-    with file.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
+# Format 2 added `resampling`. Format 3 added the compact ways of storing in `zoo/weights.py`.
+_FORMAT = JsonFormat(Card, "a model card", version=3)

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import json
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from keras_vreid.errors import InputError, suggest
+from keras_vreid.hub import HUB_PREFIX, download_model, sha256_of
 from keras_vreid.startup import import_keras
-from keras_vreid.zoo.card import CARD_FILE, Card, sha256_of
-from keras_vreid.zoo.hub import HUB_PREFIX, download_model
+from keras_vreid.zoo.card import CARD_FILE, Card
+from keras_vreid.zoo.catalog import PRESETS, list_presets, preset_aliases, preset_folder  # noqa: F401
 
 if TYPE_CHECKING:
     import keras
@@ -20,29 +20,11 @@ ModelName = str | os.PathLike[str]
 RUN_FILE = "run.json"
 RUN_MODEL_FOLDER = "model"
 
-_PACKAGE = Path(__file__).resolve().parents[1]
-# Inside the package once installed, and beside it in a checkout.
-PRESETS = next(
-    (folder for folder in [_PACKAGE / "saved_models"] if folder.is_dir()),
-    _PACKAGE.parent / "saved_models",
-)
-
-
-def preset_aliases() -> dict[str, str]:
-    """Returns the names that may move to better weights, and the preset that each means now."""
-    return json.loads((PRESETS / "aliases.json").read_bytes())
-
-
-def list_presets() -> list[str]:
-    """Returns the names that `from_preset` takes, aliases first."""
-    cards = PRESETS.glob(f"[!.]*/{CARD_FILE}")
-    return [*preset_aliases(), *sorted(card.parent.name for card in cards)]
-
 
 def locate(model: ModelName) -> Path:
     """Returns the model folder or .keras file that a preset's name or a path stands for."""
     if isinstance(model, str) and model in list_presets():
-        return PRESETS / preset_aliases().get(model, model)
+        return preset_folder(model)
     if str(model).startswith(HUB_PREFIX):
         path = download_model(str(model))
     elif "://" in str(model):
@@ -81,7 +63,8 @@ def stored_identity(model: ModelName) -> str:
         return sha256_of(path)
     card = Card.read(path)
     card.verify(path)
-    return " ".join([card.fingerprint, *card.files.values(), *map(stored_identity, card.parts)])
+    parts = (stored_identity(preset_folder(part)) for part in card.parts)
+    return " ".join([card.fingerprint, *card.files.values(), *parts])
 
 
 def from_preset(

@@ -1,8 +1,9 @@
 """Model folders: a card, Keras's description of the graph, and weights in safetensors."""
 
 import json
+import math
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -10,25 +11,28 @@ from typing import Any
 import keras
 import numpy as np
 from safetensors import SafetensorError
-from safetensors.numpy import load_file, save
 
 from keras_vreid.atomic import atomic_folder
 from keras_vreid.errors import InputError
+from keras_vreid.hub import sha256_of
+from keras_vreid.internals import all_layers
 from keras_vreid.models import QDDLF, verification_head
 from keras_vreid.models.contract import (
     embedding_shapes,
     in_float32,
     is_segmenter,
-    resampling_of,
+    preprocessing_of,
     with_precision,
 )
 from keras_vreid.models.siamese import embedding_network, is_siamese
-from keras_vreid.zoo.card import Card, Task, sha256_of
+from keras_vreid.zoo.card import Card, Task
+from keras_vreid.zoo.catalog import preset_folder
 from keras_vreid.zoo.fingerprint import fingerprint
-from keras_vreid.zoo.presets import from_preset
+from keras_vreid.zoo.weights import Bits, read_weights, write_weights
 
 _VERIFICATION = "verification"
 VERIFICATION_FILE = f"{_VERIFICATION}.json"
+_SMALLEST_IN_8_BITS = 4096
 
 # Lets a process load what it saved, even if the user never registered a layer with Keras.
 _classes_saved: dict[str, type] = {}
@@ -41,6 +45,8 @@ def save_model(
     name: str | None = None,
     about: dict[str, Any] | None = None,
     half: bool = False,
+    eight_bit: bool = False,
+    parts: Sequence[str] = (),
 ) -> Card:
     """Writes a new model folder, which `from_preset` and `Embedder` load.
 
@@ -49,14 +55,20 @@ def save_model(
         folder: Where to write. It must be absent or empty.
         name: The card's name.
         about: What else the card should say.
-        half: Stores kernels in half precision, as presets do. This changes the fingerprint.
+        half: Stores kernels in half precision, which changes the fingerprint.
+        eight_bit: Stores large kernels in 8 bits, and the rest as `half` does. The fingerprint
+            is of the weights as they are then loaded.
+        parts: Presets that the model was built from. Weights that they hold are not stored again.
     """
     network = embedding_network(model)
     card = describe(network, name, about)
+    # An alias may move to other weights.
+    card.parts = [preset_folder(part).name for part in parts]
+    bits: Bits = 8 if eight_bit else 16 if half else 32
     with atomic_folder(folder) as staging:
-        card.fingerprint = fingerprint(_write(network, staging, card.task, half))
+        card.fingerprint = fingerprint(_write(network, staging, card.task, bits, card.parts))
         if is_siamese(model):
-            _write(verification_head(model), staging, _VERIFICATION, half)
+            _write(verification_head(model), staging, _VERIFICATION, bits)
         card.files = {file.name: sha256_of(file) for file in sorted(staging.iterdir())}
         card.write(staging)
     return card
@@ -65,16 +77,17 @@ def save_model(
 def describe(model: keras.Model, name: str | None, about: dict[str, Any] | None) -> Card:
     """Returns a card for a model, without files."""
     task: Task = "segmentation" if is_segmenter(model) else "embedding"
-    size, features = embedding_shapes(model) if task == "embedding" else (model.input_shape[1:3], 0)
-    identity, parameters = (name or model.name, fingerprint(model)), model.count_params()
+    features = embedding_shapes(model)[1] if task == "embedding" else 0
+    preprocessing = preprocessing_of(model)
     return Card(
-        *identity,
-        list(size),
-        features,
-        parameters,
-        task,
+        name=name or model.name,
+        fingerprint=fingerprint(model),
+        input_size=list(preprocessing.size),
+        features=features,
+        parameters=model.count_params(),
+        task=task,
         about=about or {},
-        resampling=resampling_of(model),
+        resampling=preprocessing.resampling,
     )
 
 
@@ -84,14 +97,27 @@ def load_model(path: Path, custom_objects: dict[str, Any] | None = None) -> kera
         with _explaining_failure(path):
             if not zipfile.is_zipfile(path):
                 raise ValueError("it is not a whole .keras archive")
-            return keras.saving.load_model(
-                path.absolute(), custom_objects, compile=False, safe_mode=True
+            return _upgraded(
+                keras.saving.load_model(
+                    path.absolute(), custom_objects, compile=False, safe_mode=True
+                )
             )
     card = Card.read(path)
     card.verify(path)
-    if card.parts:
-        return QDDLF([from_preset(part) for part in card.parts])
-    return _read(path, card.task, custom_objects)
+    parts = [preset_folder(part) for part in card.parts]
+    if parts and f"{card.task}.json" not in card.files:
+        return QDDLF([load_model(part) for part in parts])
+    for part in parts:
+        Card.read(part).verify(part)
+    return _upgraded(_read(path, card.task, custom_objects))
+
+
+def _upgraded(model: keras.Model) -> keras.Model:
+    """Up to 0.3.0, `QDDLF` marked its join by a name. It has a layer class of its own now."""
+    last: Any = model.layers[-1] if model.layers else None
+    if type(last) is not keras.layers.Concatenate or last.name != "separate_networks":
+        return model
+    return QDDLF([layer for layer in model.layers if isinstance(layer, keras.Model)])
 
 
 def load_verification_head(path: Path) -> keras.Model:
@@ -105,23 +131,23 @@ def load_verification_head(path: Path) -> keras.Model:
     return _read(path, _VERIFICATION, None)
 
 
-def _write(network: keras.Model, folder: Path, stem: str, half: bool) -> keras.Model:
+def _write(
+    network: keras.Model, folder: Path, stem: str, bits: Bits, parts: Sequence[str] = ()
+) -> keras.Model:
     """Writes a network's two files, and returns the network as they hold it."""
-    network = with_precision(network, "float32") if half else in_float32(network)
-    tensors = {}
-    for key, weight in _named_weights(network):
-        tensors[key] = np.array(keras.ops.convert_to_numpy(weight), order="C")
-        # Vectors are few, and their variances can be beyond half precision's range.
-        if half and tensors[key].ndim > 1:
-            tensors[key] = tensors[key].astype(np.float16)
-            weight.assign(tensors[key].astype(weight.dtype))
-    for layer in network._flatten_layers():
+    # Rounding works on a copy, so that the caller's model keeps its weights.
+    network = in_float32(network) if bits == 32 else with_precision(network, "float32")
+    weights, file = dict(_named_weights(network)), folder / f"{stem}.safetensors"
+    values = {k: np.array(keras.ops.convert_to_numpy(w), order="C") for k, w in weights.items()}
+    write_weights(file, values, {k: _bits_for(w, bits) for k, w in weights.items()}, parts)
+    if bits != 32:
+        _assign(network, file)
+    for layer in all_layers(network):
         if not type(layer).__module__.startswith(("keras.", "keras_vreid.")):
             _classes_saved[keras.saving.get_registered_name(type(layer))] = type(layer)
     graph = keras.saving.serialize_keras_object(network)
     graph.pop("compile_config", None)
     (folder / f"{stem}.json").write_bytes(json.dumps(graph).encode())
-    (folder / f"{stem}.safetensors").write_bytes(save(tensors))
     return network
 
 
@@ -130,10 +156,22 @@ def _read(folder: Path, stem: str, custom_objects: dict[str, Any] | None) -> ker
         graph = json.loads((folder / f"{stem}.json").read_bytes())
         with keras.saving.custom_object_scope(_classes_saved | (custom_objects or {})):
             network = keras.saving.deserialize_keras_object(graph, safe_mode=True)
-        tensors = load_file(folder / f"{stem}.safetensors")
-        for key, weight in _named_weights(network):
-            weight.assign(tensors[key].astype(weight.dtype))
+        _assign(network, folder / f"{stem}.safetensors")
     return network
+
+
+def _assign(network: keras.Model, file: Path) -> None:
+    tensors = read_weights(file)
+    for key, weight in _named_weights(network):
+        weight.assign(tensors[key].astype(weight.dtype))
+
+
+def _bits_for(weight: Any, bits: Bits) -> Bits:
+    # Vectors are few, and their variances can be beyond half precision's range.
+    if len(weight.shape) < 2 or not weight.dtype.startswith("float"):
+        return 32
+    is_large_kernel = weight.name == "kernel" and math.prod(weight.shape) >= _SMALLEST_IN_8_BITS
+    return 16 if bits == 8 and not is_large_kernel else bits
 
 
 def _named_weights(layer: keras.layers.Layer, prefix: str = "") -> Iterator[tuple[str, Any]]:

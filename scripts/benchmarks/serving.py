@@ -6,14 +6,14 @@ from pathlib import Path
 import numpy as np
 
 import keras_vreid as vreid
-from keras_vreid.data.images import decode_image, stretch
+from keras_vreid.data.images import decode_image, resize
 from scripts.benchmarks import Bench, Row
 from scripts.c_loader import Loader
 
 
 def measure(bench: Bench) -> Iterator[Row]:
     files, model = [Path(file).read_bytes() for file in bench.files()], vreid.from_preset("default")
-    arrays = np.stack([stretch(decode_image(file), model.input_shape[1:3]) for file in files])
+    arrays = np.stack([resize(decode_image(file), model.input_shape[1:3]) for file in files])
     model.export(bench.scratch / "plain", verbose=False)
     version = vreid.export("default", bench.scratch / "ours")
     with Loader(bench.scratch / "plain") as plain, Loader(version) as ours:

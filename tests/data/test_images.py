@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageOps
 
-from keras_vreid.data.images import as_rgb, decode_image, read_image, stretch
+from keras_vreid.data.images import as_rgb, decode_image, read_image, resize
 from keras_vreid.errors import ImageError
 
 NOISE = np.random.default_rng(0).integers(0, 256, (6, 8, 3), dtype=np.uint8)
@@ -97,4 +97,4 @@ def test_tensorflow_decodes_the_same_jpeg_pixels():
 def test_tensorflow_stretches_to_the_same_pixels(height, width, size):
     pixels = np.random.default_rng(height).integers(0, 256, (height, width, 3), dtype=np.uint8)
     shrunk = tf.image.resize(pixels, (min(height, size[0]), min(width, size[1])), "area")
-    np.testing.assert_allclose(stretch(pixels, size), tf.image.resize(shrunk, size), atol=0.3)
+    np.testing.assert_allclose(resize(pixels, size), tf.image.resize(shrunk, size), atol=0.3)

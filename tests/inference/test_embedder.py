@@ -9,16 +9,18 @@ from PIL import Image
 from support import cosines, files_of, run_python, small_model
 
 import keras_vreid as vreid
-from keras_vreid.data.images import read_image, stretch
+from keras_vreid.data.images import read_image, resize
 from keras_vreid.inference import hardware
-from keras_vreid.inference.conversion import Conversion
-from keras_vreid.inference.openvino_engine import OpenVinoEngine
-from keras_vreid.inference.reference import Reference
+from keras_vreid.inference.engines.conversion import Conversion
+from keras_vreid.inference.engines.openvino_engine import OpenVinoEngine
+from keras_vreid.inference.engines.reference import Reference
+
+FAST = "resnet18_h.two_camera_simulated"
 
 
 def by_keras(model, sightings):
     size = model.input_shape[1:3]
-    return model(np.stack([stretch(read_image(file), size) for file in files_of(sightings)]))
+    return model(np.stack([resize(read_image(file), size) for file in files_of(sightings)]))
 
 
 @pytest.fixture
@@ -41,23 +43,23 @@ def small(small_model_folder):
         ("keras", "bfloat16", 0.99),
     ],
 )
-def test_the_default_preset_agrees_with_keras_in_any_batch(site, engine, precision, lowest):
-    embedder = vreid.Embedder(engine=engine, precision=precision)
+def test_the_fast_preset_agrees_with_keras_in_any_batch(site, engine, precision, lowest):
+    embedder = vreid.Embedder(FAST, engine=engine, precision=precision)
     together = embedder.embed(site)
     alone = np.concatenate([embedder.embed([file]) for file in files_of(site)])
-    expected = by_keras(vreid.from_preset(), site)
+    expected = by_keras(vreid.from_preset(FAST), site)
     assert min(cosines(together, expected).min(), cosines(alone, expected).min()) > lowest
     assert together.dtype == np.float32
     np.testing.assert_allclose(np.linalg.norm(together, axis=1), 1, atol=1e-5)
-    assert embedder.fingerprint == vreid.read_card().fingerprint
+    assert embedder.fingerprint == vreid.read_card(FAST).fingerprint
     assert engine in ("auto", embedder.engine)
 
 
 def test_real_crops_agree_with_keras(two_camera):
     val = vreid.read_sightings(two_camera / "val.csv")
-    expected = np.asarray(by_keras(vreid.from_preset(), val))
+    expected = np.asarray(by_keras(vreid.from_preset(FAST), val))
     for precision, lowest in (("float32", 0.9999), ("auto", 0.995)):
-        actual = vreid.Embedder(precision=precision).embed(val)
+        actual = vreid.Embedder(FAST, precision=precision).embed(val)
         assert cosines(actual, expected).min() >= lowest
         scores = [vreid.evaluate_embeddings(vectors, val).mAP for vectors in (actual, expected)]
         assert scores[0] == pytest.approx(scores[1], abs=0.003)
@@ -114,7 +116,7 @@ def test_a_bad_cache_is_replaced(site, small_model_folder, cache, harm):
         next(other for other in cache.iterdir() if other != file).replace(file)
     elif harm == "wrong outputs":
         stored = Conversion.load(file)
-        replace(stored, weights=Reference(small_model(seed=1)).convert().weights).save(file)
+        replace(stored, weights=Conversion.of(Reference(small_model(seed=1))).weights).save(file)
     else:
         content[content.index(b"weights.npy") + 400] ^= 0x40
         file.write_bytes(content[: {"empty": 0, "cut": 999, "flipped": None}[harm]])
@@ -169,7 +171,7 @@ def test_an_engine_that_disagrees_is_not_used(site, cache, monkeypatch, wrong, u
 
 @pytest.mark.skipif(not hardware.cpu_has_bfloat16(), reason="needs bfloat16")
 def test_mixed_precision_rounds_the_later_convolutions_only():
-    conversion = vreid.Embedder(engine="openvino")._engine._conversion
+    conversion = vreid.Embedder(FAST, engine="openvino")._engine._conversion
     running = OpenVinoEngine(conversion, "mixed")._compiled.get_runtime_model()
     facts = [node.get_rt_info() for node in running.get_ordered_ops()]
     types = [f["runtimePrecision"].astype(str) for f in facts if f["layerType"] == "Convolution"]
@@ -209,7 +211,7 @@ def test_what_cannot_embed_is_refused(small_model_folder):
         vreid.Embedder(keras.Model(images, keras.layers.ReLU()(images)))
     with pytest.raises(vreid.InputError, match='Did you mean "openvino"'):
         vreid.Embedder(small_model_folder, engine="openvin")
-    with pytest.raises(vreid.InputError, match="calibration"):
+    with pytest.raises(vreid.InputError, match="vreid quantize"):
         vreid.Embedder(small_model_folder, precision="int8")
     broken = small_model()
     broken.set_weights([weight * np.nan for weight in broken.get_weights()])

@@ -5,8 +5,10 @@ from hypothesis import strategies as st
 from support import cosines
 
 import keras_vreid as vreid
-from keras_vreid.inference import hardware, int8, openvino_engine
+from keras_vreid.inference import hardware
+from keras_vreid.inference.engines import int8, openvino_engine
 
+FAST = "resnet18_h.two_camera_simulated"
 pytestmark = pytest.mark.skipif(not hardware.cpu_has_int8(), reason="needs int8 on x86")
 
 
@@ -18,23 +20,21 @@ def test_rounding_errors_cancel_within_a_window(side, seed):
     assert np.abs(errors.sum(axis=(2, 3))).max() <= 0.5 + 1e-9
 
 
-def test_the_default_runs_in_int8_close_to_float32(site):
-    fast, exact = vreid.Embedder(), vreid.Embedder(precision="float32")
+def test_the_fast_preset_runs_in_int8_close_to_float32(site):
+    fast, exact = vreid.Embedder(FAST), vreid.Embedder(FAST, precision="float32")
     assert (fast.precision, fast.fingerprint) == ("int8", exact.fingerprint)
     assert 0.99 < cosines(fast.embed(site), exact.embed(site)).min() < 0.99999
 
 
 def test_a_processor_that_gets_int8_wrong_does_not_use_it(monkeypatch):
-    def crushed(graph, calibration):
-        int8.quantize(
-            graph, int8.Calibration([[a, b / 4, c / 4] for a, b, c in calibration.ranges])
-        )
+    def crushed(graph, measured):
+        int8.quantize(graph, int8.Int8Ranges([[a, b / 4, c / 4] for a, b, c in measured.ranges]))
 
     monkeypatch.setattr(openvino_engine, "quantize", crushed)
-    assert vreid.Embedder().precision != "int8"
+    assert vreid.Embedder(FAST).precision != "int8"
 
 
-def test_any_model_can_be_calibrated_and_then_uses_int8_only_if_asked(
+def test_any_model_can_be_measured_and_then_uses_int8_only_if_asked(
     small_model_folder, site, tmp_path
 ):
     assert vreid.quantize(small_model_folder, site, tmp_path / "a") > 0.99

@@ -26,6 +26,7 @@ OTHERS = [
     (layers.LayerScale, (5, 6)),
     (layers.Mirror, (3, 5, 2)),
     (layers.BicubicInput, (3, 5, 2)),
+    (layers.Tolerance, (3, 5, 2)),
     (layers.BatchNormNeck, (6,)),
     (layers.SquaredDifference, (6,)),
 ]

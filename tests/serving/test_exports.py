@@ -18,12 +18,12 @@ from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
 
 import keras_vreid as vreid
-from keras_vreid.data.images import decode_image, read_image, stretch
+from keras_vreid.data.images import Preprocessing, decode_image, read_image, resize
 from keras_vreid.models.folding import fold_batch_norm
 from keras_vreid.serving.decoding import decode_batch
 from keras_vreid.serving.versions import add_version
 from keras_vreid.startup import import_openvino
-from keras_vreid.zoo.presets import preset_aliases
+from keras_vreid.zoo.catalog import preset_aliases
 from scripts.c_loader import Loader, LoaderError
 
 PRESETS = [name for name in vreid.list_presets() if name not in preset_aliases()]
@@ -48,7 +48,7 @@ def default(zoo):
 @pytest.mark.parametrize("name", PRESETS)
 def test_a_preset_runs_in_the_c_loader_as_in_keras(zoo, site, name):
     files, card = contents(site[:3]), vreid.read_card(name)
-    images = np.stack([stretch(decode_image(file), tuple(card.input_size)) for file in files])
+    images = np.stack([resize(decode_image(file), tuple(card.input_size)) for file in files])
     expected = np.reshape(vreid.from_preset(name)(images), (3, -1))
     for library in {None, os.environ.get("VREID_OLD_TENSORFLOW")}:
         with Loader(zoo[name], library) as loader:
@@ -70,7 +70,7 @@ def test_a_preset_runs_in_the_c_loader_as_in_keras(zoo, site, name):
 def test_every_format_agrees_with_the_embedder_on_val(default, two_camera, tmp_path):
     val = vreid.read_sightings(two_camera / "val.csv")
     embedder = vreid.Embedder(engine="keras", precision="float32")
-    images = np.stack([stretch(read_image(file), embedder.input_size) for file in files_of(val)])
+    images = np.stack([resize(read_image(file), embedder.input_size) for file in files_of(val)])
     results = [default.run(image_bytes=contents(val))["embedding"]]
     results += portable_results("default", images, tmp_path)
     expected = embedder.embed(val)
@@ -113,9 +113,9 @@ def test_the_graph_decodes_as_python_does(site):
             exif.endian, exif[0x010F], exif[0x0112] = endian, "Maker", orientation
             files += [saved(image, kind, exif=exif) for kind in ("JPEG", "PNG")]
     files += [saved(image, "JPEG", exif=b"Exif\0\0" + junk) for junk in (b"", b"II*\0\xff\xff")]
-    actual = decode_batch(tf.constant(files), (128, 96)).numpy()
+    actual = decode_batch(tf.constant(files), Preprocessing((128, 96))).numpy()
     errors = [
-        np.abs(a - stretch(decode_image(f), (128, 96))).max()
+        np.abs(a - resize(decode_image(f), (128, 96))).max()
         for a, f in zip(actual, files, strict=True)
     ]
     # The libraries round CMYK differently.

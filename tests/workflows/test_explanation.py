@@ -7,9 +7,9 @@ import pytest
 from support import run_vreid
 
 import keras_vreid as vreid
-from keras_vreid.data.images import read_row, stretch
+from keras_vreid.data.images import read_row, resize
 from keras_vreid.reports.saliency import Saliency
-from keras_vreid.zoo.presets import preset_aliases
+from keras_vreid.zoo.catalog import preset_aliases
 
 EMBEDDERS = [
     n
@@ -23,7 +23,7 @@ def test_masking_the_marked_regions_costs_more_than_masking_others(site, name):
     saliency, rng = Saliency(vreid.from_preset(name)), np.random.default_rng(0)
     rows = [np.flatnonzero(site.vehicle == vehicle)[:2] for vehicle in np.unique(site.vehicle)[:8]]
     first, second = (
-        np.stack([stretch(read_row(site, row), (128, 128)) for row in side])
+        np.stack([resize(read_row(site, row), (128, 128)) for row in side])
         for side in zip(*rows, strict=True)
     )
     targets = vreid.matching.unit_vectors(saliency.embed(second))

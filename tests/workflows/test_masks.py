@@ -7,7 +7,7 @@ import pytest
 from support import files_of, run_vreid
 
 import keras_vreid as vreid
-from keras_vreid.data.images import read_image, read_row, stretch
+from keras_vreid.data.images import read_image, read_row, resize
 from keras_vreid.data.masks import resize_mask
 
 
@@ -37,7 +37,7 @@ def test_predicted_masks_fit_an_unseen_site_and_given_ones_win(site, tmp_path):
 def test_the_masker_agrees_with_keras(site):
     pixels = read_row(site, 0)
     cover = keras.ops.convert_to_numpy(
-        vreid.from_preset("segmenter")(stretch(pixels, (128, 128))[None])
+        vreid.from_preset("segmenter")(resize(pixels, (128, 128))[None])
     )
     assert (
         vreid.Masker().mask(pixels) != resize_mask(cover[0, ..., 0], pixels.shape[:2])

@@ -15,7 +15,7 @@ from PIL import Image
 from support import files_of, small_model
 
 import keras_vreid as vreid
-from keras_vreid.data.images import stretch
+from keras_vreid.data.images import Preprocessing
 from keras_vreid.serving import decoding
 from keras_vreid.training.datasets import LabelledImages
 from keras_vreid.zoo.fingerprint import fingerprint
@@ -35,8 +35,9 @@ def by_pillow(files):
 @given(st.integers(1, 200), st.integers(1, 200))
 def test_tensorflow_gives_pillows_pixels(height, width):
     pixels = np.random.default_rng(height).integers(0, 256, (height, width, 3), np.uint8)
-    expected = stretch(pixels, (64, 48), "bicubic")
-    errors = np.abs(decoding.stretch(tf.constant(pixels[None]), (64, 48), "bicubic")[0] - expected)
+    preprocessing = Preprocessing((64, 48), "bicubic")
+    expected = preprocessing(pixels)
+    errors = np.abs(decoding.resize(tf.constant(pixels[None]), preprocessing)[0] - expected)
     # Pillow's arithmetic is in fixed point, so a value near a half may round the other way.
     assert errors.max() <= 2
     assert errors.mean() < 0.1

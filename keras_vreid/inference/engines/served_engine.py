@@ -1,15 +1,17 @@
 """Embeds through TF Serving, on one version of one model."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 
 from keras_vreid.data.images import Pixels, decode_image, encode_image
-from keras_vreid.errors import ServerError
+from keras_vreid.errors import InputError, ServerError
 from keras_vreid.inference.address import Address
 from keras_vreid.inference.engine import Batch
-from keras_vreid.inference.transports import Failure, Grpc, Reply, Rest
+from keras_vreid.inference.engines.source import ModelSource
+from keras_vreid.inference.engines.transports import Failure, Grpc, Reply, Rest
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 8.0
 _REQUEST_BYTES = 16 * 1024**2
@@ -20,7 +22,8 @@ class ServedEngine:
 
     name = "tf-serving"
     precision = "float32"
-    input_size = None
+    preprocessing = None
+    normalizes = True
 
     def __init__(self, address: str) -> None:
         self._address = Address.parse(address)
@@ -31,8 +34,7 @@ class ServedEngine:
         self.fingerprint = self._address.fingerprint or min(first.fingerprints)
         self._checked(first)
 
-    @staticmethod
-    def accept(file: bytes, name: str) -> bytes | Pixels:
+    def decode(self, file: bytes, name: str) -> bytes | Pixels:
         """Returns a file as it is if the server reads it as we do, and otherwise its pixels.
 
         Each is decoded here first, as one bad image would fail a whole batch on the server.
@@ -40,9 +42,11 @@ class ServedEngine:
         pixels = decode_image(file, name)
         return file if file.startswith((b"\xff\xd8\xff", b"\x89PNG")) else pixels
 
-    def run(self, images: list[bytes | Pixels]) -> Batch:
-        files = [each if isinstance(each, bytes) else encode_image(each, ".png") for each in images]
-        return np.concatenate([self._checked(self._predict(part)) for part in _requests(files)])
+    def prepare(self, image: bytes | Pixels) -> bytes:
+        return image if isinstance(image, bytes) else encode_image(image, ".png")
+
+    def run(self, images: Iterable[Any]) -> Batch:
+        return np.concatenate([self._checked(self._predict(part)) for part in _requests(images)])
 
     def _checked(self, reply: Reply) -> Batch:
         if other := reply.fingerprints - {self.fingerprint}:
@@ -71,7 +75,15 @@ class ServedEngine:
                 time.sleep(min(_FIRST_PAUSE * 2 ** (attempts - 1), _LONGEST_PAUSE))
 
 
-def _requests(files: list[bytes]) -> Iterator[list[bytes]]:
+def open_engine(source: ModelSource, precision: str) -> ServedEngine:
+    if source.address is None:
+        raise InputError("The engine tf-serving needs a server's address as the model.")
+    if source.task != "embedding":
+        raise InputError("This needs the model's weights, so a server's address will not do.")
+    return ServedEngine(source.address)
+
+
+def _requests(files: Iterable[bytes]) -> Iterator[list[bytes]]:
     """Splits a batch of large files, so that no request nears a proxy's or a proto's limit."""
     part: list[bytes] = []
     for file in files:

@@ -1,21 +1,18 @@
 """int8 for OpenVINO: the range of each convolution's input, measured once and stored."""
 
-import json
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from keras_vreid.errors import InputError
+from keras_vreid.formats import JsonFormat
 from keras_vreid.inference.engine import Batch
 from keras_vreid.startup import import_openvino
 from keras_vreid.zoo.card import Card
-from keras_vreid.zoo.presets import ModelName, locate
 
-CALIBRATION_FILE = "int8.json"
-CALIBRATION_FORMAT = 1
+INT8_FILE = "int8.json"
 
 _BINS = 2048
 # These keep their input's range, so rounding before them spares a pass in floating point.
@@ -23,7 +20,7 @@ _RANGE_KEEPERS = ("MaxPool", "Pad", "Transpose")
 
 
 @dataclass(frozen=True)
-class Calibration:
+class Int8Ranges:
     """What a model folder's `int8.json` holds.
 
     Attributes:
@@ -38,23 +35,23 @@ class Calibration:
     probe_cosine: float = 1.0
 
     @classmethod
-    def of(cls, model: ModelName) -> "Calibration | None":
-        """Reads a stored model's calibration, if it has one."""
-        folder = locate(model)
-        if folder.is_file() or CALIBRATION_FILE not in Card.read(folder).files:
-            return None
-        fields = json.loads((folder / CALIBRATION_FILE).read_bytes())
-        if (version := fields.pop("format")) != CALIBRATION_FORMAT:
-            raise InputError(f"{folder} has int8 format {version}. Upgrade keras-vreid.")
-        return cls(**fields)
+    def of(cls, folder: Path) -> "Int8Ranges | None":
+        """Reads a model folder's ranges, if it has any."""
+        return cls.read(folder / INT8_FILE) if INT8_FILE in Card.read(folder).files else None
 
-    def write(self, folder: Path) -> None:
-        fields = {"format": CALIBRATION_FORMAT, **asdict(self)}
-        (folder / CALIBRATION_FILE).write_bytes(json.dumps(fields).encode())
+    @classmethod
+    def read(cls, file: Path) -> "Int8Ranges":
+        return _FORMAT.read(file)
+
+    def write(self, file: Path) -> None:
+        file.write_bytes(_FORMAT.encode(self))
 
 
-def calibrate(graph: Any, images: Batch) -> Calibration:
-    """Measures an OpenVINO graph on stretched images."""
+_FORMAT = JsonFormat(Int8Ranges, "a file of int8 ranges")
+
+
+def measure_ranges(graph: Any, images: Batch) -> Int8Ranges:
+    """Measures an OpenVINO graph on resized images."""
     convolutions = _convolutions(graph)
     taps = graph.add_outputs([convolution.input_value(0) for convolution in convolutions])
     settings = {"INFERENCE_PRECISION_HINT": "f32"}
@@ -77,7 +74,7 @@ def calibrate(graph: Any, images: Batch) -> Calibration:
     for convolution, count, low, top in zip(convolutions, counts, lowest, reach, strict=True):
         high = float(top) * _best_limit(count, 127 if low < 0 else 255)
         ranges.append([_length(convolution), -high * 128 / 127 if low < 0 else 0.0, high])
-    return Calibration(ranges)
+    return Int8Ranges(ranges)
 
 
 def _best_limit(counts: Any, steps: int) -> float:
@@ -88,9 +85,9 @@ def _best_limit(counts: Any, steps: int) -> float:
     return float(limits[(np.square(errors) @ counts).argmin(), 0])
 
 
-def quantize(graph: Any, calibration: Calibration) -> None:
+def quantize(graph: Any, measured: Int8Ranges) -> None:
     """Marks the graph's convolutions for int8, in place."""
-    ops, ranges = import_openvino().opset13, np.array(calibration.ranges)
+    ops, ranges = import_openvino().opset13, np.array(measured.ranges)
 
     def rounded(tensor: Any, low: Any, high: Any, levels: int) -> Any:
         limits = [ops.constant(np.float32(limit)) for limit in (low, high, low, high)]
@@ -99,7 +96,7 @@ def quantize(graph: Any, calibration: Calibration) -> None:
     for convolution in _convolutions(graph):
         misfits = np.abs(ranges[:, 0] / _length(convolution) - 1)
         if misfits.min() > 1e-4:
-            raise RuntimeError("the calibration is of other weights")
+            raise RuntimeError("the int8 ranges are of other weights")
         values = convolution.input_value(1).get_node().data
         reach = np.abs(values).max(axis=(1, 2, 3), keepdims=True) + 1e-12
         kernel = ops.constant(_round_evenly(values * (127 / reach)) * (reach / 127))

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from keras_vreid.inference.conversion import Conversion
+from keras_vreid.inference.engines.conversion import Conversion
 
 # Rounding in the first layers causes most of the error, and the later ones do most of the work.
 _SHARE_OF_WORK_IN_FLOAT32 = 0.25
