@@ -6,6 +6,7 @@ import pytest
 from keras import layers, ops
 
 import keras_vreid as vreid
+from keras_vreid.models.contract import with_precision
 from keras_vreid.zoo.fingerprint import fingerprint
 
 IMAGES = np.random.default_rng(0).uniform(0, 255, (2, 4, 4, 3)).astype(np.float32)
@@ -81,7 +82,7 @@ def test_other_outputs_mean_another_fingerprint(difference):
     outputs = [np.float32(model(ops.convert_to_tensor(IMAGES))) for model in (first, second)]
     assert not np.array_equal(*outputs)
     assert fingerprint(first) != fingerprint(second)
-    assert fingerprint(second) == fingerprint(build(choices[1]))
+    assert fingerprint(second) == fingerprint(with_precision(second, "mixed_bfloat16"))
 
 
 def test_a_cast_keeps_its_fingerprint_through_storage(tmp_path):
