@@ -4,6 +4,7 @@ import hashlib
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -14,24 +15,31 @@ HUB_PREFIX = "hf://"
 logger = logging.getLogger(__name__)
 
 
-def download_pinned(repository: str, revision: str, sha256: str, advice: str = "") -> Path:
-    """Returns a repository's model.safetensors from the hub's cache, downloading it once.
+@dataclass(frozen=True)
+class PinnedWeights:
+    """A repository's model.safetensors, pinned to a revision and a checksum."""
 
-    `advice` ends the error for a failed download, and says what to do without a network.
-    """
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    repository: str
+    revision: str
+    sha256: str
 
-    where = repository, "model.safetensors"
-    # Asked first, because a download call can reach the network even for a cached file.
-    found = try_to_load_from_cache(*where, revision=revision)
-    if not isinstance(found, str):
-        logger.info(f"Downloading {repository} from huggingface.co. This is done once.")
-        with _explaining_failure(repository, advice):
-            found = hf_hub_download(*where, revision=revision)
-    file = Path(found)
-    if sha256_of(file) != sha256:
-        raise InputError(f"{file.resolve()} is damaged. Delete it, and it is downloaded again.")
-    return file
+    def download(
+        self, advice: str = "Offline, give the path of its model.safetensors as `weights`."
+    ) -> Path:
+        """Returns the file from the hub's cache, downloading it once. `advice` ends an error."""
+        from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+        where = self.repository, "model.safetensors"
+        # Asked first, because a download call can reach the network even for a cached file.
+        found = try_to_load_from_cache(*where, revision=self.revision)
+        if not isinstance(found, str):
+            logger.info(f"Downloading {self.repository} from huggingface.co. This is done once.")
+            with _explaining_failure(self.repository, advice):
+                found = hf_hub_download(*where, revision=self.revision)
+        file = Path(found)
+        if sha256_of(file) != self.sha256:
+            raise InputError(f"{file.resolve()} is damaged. Delete it, and it is downloaded again.")
+        return file
 
 
 @cache

@@ -7,7 +7,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
 from keras_vreid.errors import InputError
-from keras_vreid.hub import download_pinned
+from keras_vreid.hub import PinnedWeights
 
 # Revision and SHA-256 of model.safetensors in timm/resnet<depth>.a1_in1k (Apache-2.0).
 _PINS = {
@@ -37,22 +37,18 @@ TORCH_NAMES = {
 
 def download_imagenet_weights(depth: int) -> Path:
     """Returns the weights from the Hugging Face cache, downloading them the first time."""
-    advice = "Offline, give the path of its model.safetensors as `weights`."
-    return download_pinned(f"timm/resnet{depth}.a1_in1k", *_PINS[depth], advice)
+    return PinnedWeights(f"timm/resnet{depth}.a1_in1k", *_PINS[depth]).download()
 
 
-def load_timm_weights(trunk: keras.Model, file: str | Path, prefix: str = "") -> None:
-    """Fills every weight of `trunk`. Its layers have timm's names, with "_" for ".".
-
-    `prefix` comes before those names in a file that holds the trunk inside a larger network.
-    """
+def load_timm_weights(trunk: keras.Model, file: str | Path) -> None:
+    """Fills every weight of `trunk`. Its layers have timm's names, with "_" for "."."""
     try:
         tensors = load_file(file)
     except (OSError, SafetensorError) as error:
         raise InputError(f"{file} cannot be read as a safetensors file: {error}") from error
     for layer in trunk.layers:
         for weight in layer.weights:
-            key = f"{prefix}{layer.name.replace('_', '.')}.{TORCH_NAMES[weight.name]}"
+            key = f"{layer.name.replace('_', '.')}.{TORCH_NAMES[weight.name]}"
             value = tensors.get(key)
             if value is not None and value.ndim == 4:
                 value = value.transpose(2, 3, 1, 0)

@@ -10,6 +10,7 @@ import keras
 from keras_vreid.errors import require_choice
 from keras_vreid.models.qd_dlf import ShortDenseTrunk
 from keras_vreid.models.resnet import ResNet
+from keras_vreid.models.vit import VisionTransformer
 
 TrunkBuilder = Callable[..., keras.Model]
 
@@ -18,6 +19,8 @@ _TRUNKS: dict[str, TrunkBuilder] = {
     "resnet34": partial(ResNet, 34),
     "resnet50": partial(ResNet, 50),
     "short_dense": ShortDenseTrunk,
+    "vit_small": partial(VisionTransformer, "small"),
+    "vit_base": partial(VisionTransformer, "base"),
 }
 
 

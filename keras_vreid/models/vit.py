@@ -11,10 +11,10 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
 from keras_vreid.errors import InputError, require_choice
+from keras_vreid.hub import PinnedWeights
 from keras_vreid.layers.base import Tensor
 from keras_vreid.layers.transformer import LayerScale, PatchTokens, SelfAttention
 from keras_vreid.models.contract import InputSize, normalized_input
-from keras_vreid.models.pinned import PinnedWeights
 
 PATCH, BLOCKS = 14, 12
 

@@ -2,19 +2,16 @@
 
 import os
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import keras
 import numpy as np
 
-from keras_vreid.atomic import require_suffix
 from keras_vreid.data.images import Pixels, as_rgb, read_image, resize
-from keras_vreid.errors import InputError
 from keras_vreid.matching.similarity import unit_vectors
 from keras_vreid.models.contract import preprocessing_of, require_task
 from keras_vreid.models.siamese import embedding_network
-from keras_vreid.reports.plots import plot_explanation
+from keras_vreid.reports.plots import EXPLANATION_TITLE, plot_explanation, plot_output
 from keras_vreid.reports.saliency import Saliency
 from keras_vreid.zoo.presets import ModelName, from_preset
 
@@ -42,14 +39,22 @@ def explain(
     model: ModelName | keras.Model = "default",
 ) -> Explanation:
     """Explains the score of two image files or RGB arrays, and draws it in `out`, if given."""
-    picture = None if out is None else require_suffix(Path(out), ".png", ".svg", ".pdf")
-    files = [each for each in (first, second) if isinstance(each, str | os.PathLike)]
-    crops = [
-        read_image(each) if isinstance(each, str | os.PathLike) else as_rgb(each)
-        for each in (first, second)
+    if out is None:
+        return _explanation(_crops(first, second), model)
+    with plot_output(out, EXPLANATION_TITLE) as staging:
+        crops = _crops(first, second)
+        result = _explanation(crops, model)
+        plot_explanation(crops, list(result.maps), result.score, result.directions, staging)
+    return result
+
+
+def _crops(*images: Any) -> list[Pixels]:
+    return [
+        read_image(each) if isinstance(each, str | os.PathLike) else as_rgb(each) for each in images
     ]
-    if picture is not None and picture.exists() and any(map(picture.samefile, files)):
-        raise InputError(f"{picture} is one of the two crops. Name another file to write.")
+
+
+def _explanation(crops: list[Pixels], model: ModelName | keras.Model) -> Explanation:
     network = embedding_network(model if isinstance(model, keras.Model) else from_preset(model))
     require_task(network, "embedding")
     images = np.stack(list(map(preprocessing_of(network), crops)))
@@ -60,7 +65,4 @@ def explain(
         for each, crop in zip(saliency.maps(images, units[::-1].copy()), crops, strict=True)
     ]
     products = units[0] * units[1]
-    result = Explanation(float(products.sum()), saliency.shares(products), (maps[0], maps[1]))
-    if picture is not None:
-        plot_explanation(crops, maps, result.score, result.directions, picture)
-    return result
+    return Explanation(float(products.sum()), saliency.shares(products), (maps[0], maps[1]))

@@ -28,11 +28,11 @@ from keras_vreid.models.siamese import embedding_network, is_siamese
 from keras_vreid.zoo.card import Card, Task
 from keras_vreid.zoo.catalog import preset_folder
 from keras_vreid.zoo.fingerprint import fingerprint
-from keras_vreid.zoo.weights import Bits, read_weights, write_weights
+from keras_vreid.zoo.weights import read_weights, write_weights
 
 _VERIFICATION = "verification"
 VERIFICATION_FILE = f"{_VERIFICATION}.json"
-_SMALLEST_IN_8_BITS = 4096
+_SMALLEST_AS_INTEGERS = 4096
 
 # Lets a process load what it saved, even if the user never registered a layer with Keras.
 _classes_saved: dict[str, type] = {}
@@ -45,7 +45,7 @@ def save_model(
     name: str | None = None,
     about: dict[str, Any] | None = None,
     half: bool = False,
-    eight_bit: bool = False,
+    bits: int | None = None,
     parts: Sequence[str] = (),
 ) -> Card:
     """Writes a new model folder, which `from_preset` and `Embedder` load.
@@ -56,15 +56,17 @@ def save_model(
         name: The card's name.
         about: What else the card should say.
         half: Stores kernels in half precision, which changes the fingerprint.
-        eight_bit: Stores large kernels in 8 bits, and the rest as `half` does. The fingerprint
-            is of the weights as they are then loaded.
+        bits: Stores large kernels as integers of 4 to 8 bits, and the rest as `half` does. Each
+            takes a byte until it is compressed. The fingerprint is of the weights as they load.
         parts: Presets that the model was built from. Weights that they hold are not stored again.
     """
+    if bits not in (None, 4, 5, 6, 7, 8):
+        raise InputError(f"`bits` must be from 4 to 8, or None. Received: bits={bits!r}")
     network = embedding_network(model)
     card = describe(network, name, about)
     # An alias may move to other weights.
     card.parts = [preset_folder(part).name for part in parts]
-    bits: Bits = 8 if eight_bit else 16 if half else 32
+    bits = bits or (16 if half else 32)
     with atomic_folder(folder) as staging:
         card.fingerprint = fingerprint(_write(network, staging, card.task, bits, card.parts))
         if is_siamese(model):
@@ -132,7 +134,7 @@ def load_verification_head(path: Path) -> keras.Model:
 
 
 def _write(
-    network: keras.Model, folder: Path, stem: str, bits: Bits, parts: Sequence[str] = ()
+    network: keras.Model, folder: Path, stem: str, bits: int, parts: Sequence[str] = ()
 ) -> keras.Model:
     """Writes a network's two files, and returns the network as they hold it."""
     # Rounding works on a copy, so that the caller's model keeps its weights.
@@ -166,12 +168,11 @@ def _assign(network: keras.Model, file: Path) -> None:
         weight.assign(tensors[key].astype(weight.dtype))
 
 
-def _bits_for(weight: Any, bits: Bits) -> Bits:
+def _bits_for(weight: Any, bits: int) -> int:
     # Vectors are few, and their variances can be beyond half precision's range.
     if len(weight.shape) < 2 or not weight.dtype.startswith("float"):
         return 32
-    is_large_kernel = weight.name == "kernel" and math.prod(weight.shape) >= _SMALLEST_IN_8_BITS
-    return 16 if bits == 8 and not is_large_kernel else bits
+    return bits if math.prod(weight.shape) >= _SMALLEST_AS_INTEGERS else max(bits, 16)
 
 
 def _named_weights(layer: keras.layers.Layer, prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -3,14 +3,14 @@
 A weight is stored under its name in one of three ways:
 
 - as it is, in its own type or in half precision;
-- in 8 bits, with each output channel's scale under "<name>:scale";
+- as integers of 8 bits or fewer, with each output channel's scale under "<name>:scale";
 - not at all, if a preset has the same values. The file's metadata then gives "<preset>:<name>".
 """
 
 import hashlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,14 +21,13 @@ from keras_vreid.zoo.card import CARD_FILE, Card
 from keras_vreid.zoo.catalog import preset_folder
 
 Tensors = dict[str, NDArray[Any]]
-Bits = Literal[8, 16, 32]
 
 _SCALE = ":scale"
 _EMBEDDING_WEIGHTS = "embedding.safetensors"
 
 
 def write_weights(
-    file: Path, weights: Tensors, bits: Mapping[str, Bits], parts: Sequence[str] = ()
+    file: Path, weights: Tensors, bits: Mapping[str, int], parts: Sequence[str] = ()
 ) -> None:
     """Stores each weight in its number of bits, or refers to the same values in one of `parts`."""
     elsewhere = {
@@ -88,13 +87,13 @@ def _gathered(file: Path) -> Tensors:
     return stored
 
 
-def _encoded(name: str, value: NDArray[Any], bits: Bits) -> Tensors:
+def _encoded(name: str, value: NDArray[Any], bits: int) -> Tensors:
     if bits == 32:
         return {name: value}
     if bits == 16:
         return {name: value.astype(np.float16)}
     largest = np.abs(value).max(axis=tuple(range(value.ndim - 1)))
-    scale = np.where(largest > 0, largest / 127, 1).astype(np.float32)
+    scale = np.where(largest > 0, largest / (2 ** (bits - 1) - 1), 1).astype(np.float32)
     return {name: np.rint(value / scale).astype(np.int8), name + _SCALE: scale}
 
 

@@ -32,7 +32,7 @@ def test_8_bits_are_within_half_a_step_of_each_channel(tmp_path_factory, shape, 
 
 def test_a_model_in_8_bits_has_the_fingerprint_of_what_loads(tmp_path):
     model = dense_model()
-    card = vreid.save_model(model, tmp_path, eight_bit=True)
+    card = vreid.save_model(model, tmp_path, bits=8)
     loaded = vreid.from_preset(tmp_path)
     assert card.fingerprint == fingerprint(loaded) != fingerprint(model)
     assert fingerprint(model) == fingerprint(dense_model())
