@@ -37,7 +37,14 @@ def main() -> None:
         if not name.startswith("encoder") or int(name.split(".")[2]) < depth
     }
     with tempfile.TemporaryDirectory() as folder:
-        Dinov2Config.from_pretrained(repository, num_hidden_layers=depth).save_pretrained(folder)
+        config = Dinov2Config(
+            hidden_size=384,
+            num_attention_heads=6,
+            num_hidden_layers=depth,
+            image_size=518,
+            patch_size=14,
+        )
+        config.save_pretrained(folder)
         save_file(CASE["weights_for"](shapes), f"{folder}/model.safetensors")
         model = Dinov2Model.from_pretrained(folder)
     recorded |= {"shapes": shapes, "random": summary(model, CASE["RANDOM_BLOCKS"])}
