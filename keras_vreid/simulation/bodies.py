@@ -1,13 +1,12 @@
 """Builds each body type. Random draws never depend on marks, so look-alikes stay alike."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from keras_vreid.simulation import fittings as fit
 from keras_vreid.simulation.fittings import CAVITY, GLASS, METAL, RED_LAMP, TRIM, WHITE, pick, shade
 from keras_vreid.simulation.fleet import PAINTS, Vehicle
 from keras_vreid.simulation.mesh import ball, block, loft, rod
+from keras_vreid.simulation.styling import PROFILES, styled_car, varied_paint
 from keras_vreid.simulation.workshop import Material, Model, Workshop
 
 _FIRMS = ("NORDA", "ATLAS", "VELOX", "FRESH", "ORBIT", "METRO", "CARGO", "DELTA", "UNION", "SWIFT")
@@ -15,40 +14,22 @@ _HEADREST = (8, 11, 13, 235)
 _CLOTHES = (TRIM, TRIM, WHITE, (58, 76, 112), (130, 132, 136), (104, 100, 72), *fit.ACCENTS)
 
 
-class _Profile(NamedTuple):
-    """A car from the side. The last four are shares of its length, measured from the rear."""
-
-    length: float
-    width: float
-    height: float
-    waist: float
-    wheel_radius: float
-    cabin_rear: float
-    roof_rear: float
-    roof_front: float
-    cabin_front: float
-
-
-_PROFILES = {
-    "saloon": _Profile(4.55, 1.78, 1.42, 0.97, 0.32, 0.11, 0.28, 0.58, 0.76),
-    "hatchback": _Profile(3.95, 1.72, 1.47, 0.96, 0.30, 0.02, 0.13, 0.57, 0.78),
-    "suv": _Profile(4.55, 1.86, 1.68, 1.12, 0.37, 0.015, 0.09, 0.59, 0.75),
-    "van": _Profile(4.95, 1.90, 2.02, 1.20, 0.34, 0.008, 0.03, 0.75, 0.88),
-    "pickup": _Profile(5.25, 1.86, 1.78, 1.20, 0.39, 0.31, 0.34, 0.64, 0.77),
-}
-
-
 def build_model(vehicle: Vehicle) -> Model:
     """Returns the vehicle in three dimensions."""
     rng = np.random.default_rng(vehicle.design)
-    colour = np.array(PAINTS[vehicle.paint][1]) * rng.uniform(0.92, 1.05) + rng.uniform(-4, 4, 3)
-    paint = (*colour.clip(0, 255).astype(int).tolist(), 130)
-    build = {"truck": _truck, "bus": _bus, "motorcycle": _motorcycle}.get(vehicle.body, _car)
+    paint = (varied_paint if vehicle.varied else _usual_paint)(vehicle, rng)
+    others = {"truck": _truck, "bus": _bus, "motorcycle": _motorcycle}
+    build = others.get(vehicle.body, styled_car if vehicle.varied else _car)
     return build(vehicle, paint, rng).finish()
 
 
+def _usual_paint(vehicle: Vehicle, rng: np.random.Generator) -> Material:
+    colour = np.array(PAINTS[vehicle.paint][1]) * rng.uniform(0.92, 1.05) + rng.uniform(-4, 4, 3)
+    return (*colour.clip(0, 255).astype(int).tolist(), 130)
+
+
 def _car(vehicle: Vehicle, paint: Material, rng: np.random.Generator) -> Workshop:
-    profile = _PROFILES[vehicle.body]
+    profile = PROFILES[vehicle.body][0]
     length, width, roof, waist, radius = profile[:5] * rng.uniform(0.96, 1.04, 5)
     back, roof_back, roof_front, scuttle = length * (profile[5:] + rng.uniform(0, 0.02, 4))
     shop = Workshop(length, width, roof, paint)
@@ -111,33 +92,10 @@ def _car(vehicle: Vehicle, paint: Material, rng: np.random.Generator) -> Worksho
     fit.fit_mirrors(shop, scuttle - 0.45, sill + 0.03, 0.12, pick(rng, paint, TRIM))
     if vehicle.body == "pickup":
         shop.patch("top", (0.2, back, -0.8 * half, 0.8 * half), TRIM)
-    _mark_flanks(shop, vehicle, 0.66 * waist, sill + 0.04, rng)
+    fit.mark_flanks(shop, vehicle, 0.66 * waist, sill + 0.04, rng)
     fit.fit_wheels(shop, vehicle, (0.2 * length, 0.81 * length), radius, rng.uniform(0.58, 0.72))
-    if "sunroof" in vehicle.marks:
-        shop.patch("top", (roof_front - 0.8, roof_front - 0.3, -0.38, 0.38), GLASS, 0.05)
-    if "roof rack" in vehicle.marks:
-        bar = METAL if sum(paint[:3]) < 300 else TRIM
-        y, start, end = 0.85 * taper * half, roof_back + 0.2, roof_front - 0.25
-        for side, x in ((-y, start + 0.15), (y, end - 0.15)):
-            shop.add(block(((start + end) / 2, side, roof + 0.03), (end - start, 0.04, 0.07)), bar)
-            shop.add(block((x, 0, roof + 0.08), (0.06, 2.1 * y, 0.03)), bar)
-    if "load" in vehicle.marks:
-        shop.add(block((0.55 * back, 0.1, waist + 0.15), (0.85, 0.9, 0.4)), (168, 132, 88, 0))
+    fit.mark_top(shop, vehicle, (roof_back, roof_front), 0.85 * taper * half, back, waist)
     return shop
-
-
-def _mark_flanks(
-    shop: Workshop, vehicle: Vehicle, stripe: float, sill: float, rng: np.random.Generator
-) -> None:
-    """Draws the flat marks: a stripe at one height, and a sticker and a tag at another."""
-    accent = fit.contrast(shop.paint, rng)
-    y, size = rng.choice([-0.45, 0.4]) * shop.half_width, 0.13 * shop.half_width
-    if "stripe" in vehicle.marks:
-        shop.patch("sides", (0.45, shop.length - 0.5, stripe, stripe + 0.6 * size), accent)
-    if "sticker" in vehicle.marks:
-        shop.patch("rear", (y - size, y + size, sill, sill + size), (240, 208, 56, 20), 0.02)
-    if "windscreen tag" in vehicle.marks:
-        shop.patch("front", (y - size, y + size, sill + 0.05, sill + 0.05 + size), WHITE)
 
 
 def _truck(vehicle: Vehicle, paint: Material, rng: np.random.Generator) -> Workshop:
@@ -212,7 +170,7 @@ def _bus(vehicle: Vehicle, paint: Material, rng: np.random.Generator) -> Worksho
 def _finish_heavy(
     shop: Workshop, vehicle: Vehicle, axles: tuple[float, float], rng: np.random.Generator
 ) -> Workshop:
-    _mark_flanks(shop, vehicle, 1.2, 1.6, rng)
+    fit.mark_flanks(shop, vehicle, 1.2, 1.6, rng)
     fit.fit_wheels(shop, vehicle, axles, 0.45, 0.55)
     fit.fit_mirrors(shop, shop.length - 0.3, 1.85, 0.36, TRIM)
     if "roof vent" in vehicle.marks:

@@ -28,6 +28,7 @@ class Camera:
         gain: A factor for each of red, green and blue.
         blur, noise: Standard deviations, in pixels and in grey levels.
         background: The seed of its road surface.
+        cluttered: Whether coloured surroundings lie on the ground and show in glossy paint.
     """
 
     name: str
@@ -46,6 +47,7 @@ class Camera:
     noise: float
     lanes: int
     background: int
+    cluttered: bool = False
 
 
 def plan_cameras(count: int, spread: float, rng: np.random.Generator) -> tuple[Camera, ...]:
@@ -74,6 +76,34 @@ def plan_cameras(count: int, spread: float, rng: np.random.Generator) -> tuple[C
         )
         for index, turn in enumerate(turns.tolist())
     )
+
+
+def vary(camera: Camera) -> Camera:
+    """Returns the camera anywhere from eye level to a gantry, with any exposure and tint."""
+    rng = np.random.default_rng([camera.background, 2])
+    warmth, green = rng.normal(0, (0.06, 0.02))
+    return replace(
+        camera,
+        elevation=rng.triangular(3, 12, 42),
+        distance=rng.uniform(14, 32),
+        crop_size=rng.uniform(80, 200),
+        sun_elevation=rng.uniform(25, 75),
+        gain=tuple((rng.uniform(0.7, 1.2) * np.exp([warmth, green, -warmth])).tolist()),
+        gamma=rng.uniform(0.75, 1.35),
+        saturation=rng.uniform(0.65, 1.25),
+        cluttered=True,
+    )
+
+
+def paint_surroundings(camera: Camera) -> NDArray[np.float32]:
+    """Returns what glossy paint mirrors, as factors of the sky's light. Rows run upwards."""
+    rng = np.random.default_rng([camera.background, 3])
+    scene = np.empty((64, 64, 3), np.float32)
+    scene[:] = rng.uniform(0.5, 1.5) * np.exp(rng.uniform(0, 0.25) * np.array([-1, 0, 1]))
+    scene[:32] = rng.uniform(0.3, 1.2) * np.exp(rng.uniform(0, 0.25) * np.array([1, 0, -1]))
+    for left, width, top in rng.integers((0, 2, 33), (64, 14, 56), (rng.integers(4, 16), 3)):
+        scene[30:top, left : left + width] = rng.uniform(0.05, 1.3) * rng.uniform(0.8, 1.2, 3)
+    return scene
 
 
 def relight(camera: Camera, lighting: Lighting) -> Camera:
@@ -120,4 +150,10 @@ def paint_road(camera: Camera) -> NDArray[np.uint8]:
     grain = 0.02 * mottle(30, 10) + 0.015 * mottle(160, 6)
     grain += rng.uniform(0.01, 0.03) * mottle(height // 2, width // 2)
     grain[verge] = 0.06 * (mottle(180, 80) + mottle(40, 18))[verge]
+    if camera.cluttered:
+        tile *= rng.uniform(0.4, 1.5) * np.exp(rng.normal(0, 0.07, 3))
+        for _ in range(rng.integers(120)):
+            corners = rng.uniform(0, (width, height)) + rng.normal(0, rng.uniform(3, 30), (4, 2))
+            colour = rng.uniform(20, 230) * np.exp(rng.normal(0, 0.2, 3))
+            cv2.fillPoly(tile, [corners.astype(np.int32)], colour.tolist())
     return np.clip(tile * (1 + grain[..., None]), 0, 255).astype(np.uint8)

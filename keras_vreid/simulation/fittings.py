@@ -36,11 +36,20 @@ def contrast(paint: Material, rng: np.random.Generator) -> Material:
 
 
 def fit_wheels(
-    shop: Workshop, vehicle: Vehicle, axles: Sequence[float], radius: float, hub: float
+    shop: Workshop,
+    vehicle: Vehicle,
+    axles: Sequence[float],
+    radius: float,
+    hub: float,
+    pitch: int = 0,
 ) -> None:
-    """Adds wheels and their arches. `hub` is the hub's share of the radius."""
+    """Adds wheels and their arches. `hub` is the hub's share of the radius.
+
+    There is a spoke every `pitch` thirtieths of a turn. By default, the design decides.
+    """
     spokes = (74, 74, 78, 60) if "dark hubs" in vehicle.marks else METAL
-    star = np.array([1, 1, 1, 1, 0.3, 0.3] if vehicle.design % 2 else [1, 1, 0.3])
+    pitch = pitch or (6 if vehicle.design % 2 else 3)
+    star = np.where(np.arange(pitch) < 2 * pitch // 3, 1, 0.3)
     for x in axles:
         shop.disc(x, radius, 1.2 * radius, CAVITY)
         shop.disc(x, radius, radius, TYRE)
@@ -78,3 +87,33 @@ def fit_mirrors(shop: Workshop, x: float, z: float, height: float, material: Mat
     """Adds a mirror on each side."""
     for side in (-1, 1):
         shop.add(block((x, side * (shop.half_width + 0.03), z), (0.09, 0.24, height)), material)
+
+
+def mark_flanks(
+    shop: Workshop, vehicle: Vehicle, stripe: float, sill: float, rng: np.random.Generator
+) -> None:
+    """Draws the flat marks: a stripe at one height, and a sticker and a tag at another."""
+    accent = contrast(shop.paint, rng)
+    y, size = rng.choice([-0.45, 0.4]) * shop.half_width, 0.13 * shop.half_width
+    if "stripe" in vehicle.marks:
+        shop.patch("sides", (0.45, shop.length - 0.5, stripe, stripe + 0.6 * size), accent)
+    if "sticker" in vehicle.marks:
+        shop.patch("rear", (y - size, y + size, sill, sill + size), (240, 208, 56, 20), 0.02)
+    if "windscreen tag" in vehicle.marks:
+        shop.patch("front", (y - size, y + size, sill + 0.05, sill + 0.05 + size), WHITE)
+
+
+def mark_top(
+    shop: Workshop, vehicle: Vehicle, roof: tuple[float, float], y: float, bed: float, waist: float
+) -> None:
+    """Adds a sunroof, a roof rack and a load. `roof` and `bed` are distances from the rear."""
+    if "sunroof" in vehicle.marks:
+        shop.patch("top", (roof[1] - 0.8, roof[1] - 0.3, -0.38, 0.38), GLASS, 0.05)
+    if "roof rack" in vehicle.marks:
+        bar = METAL if sum(shop.paint[:3]) < 300 else TRIM
+        start, end, z = roof[0] + 0.2, roof[1] - 0.25, shop.height
+        for side, x in ((-y, start + 0.15), (y, end - 0.15)):
+            shop.add(block(((start + end) / 2, side, z + 0.03), (end - start, 0.04, 0.07)), bar)
+            shop.add(block((x, 0, z + 0.08), (0.06, 2.1 * y, 0.03)), bar)
+    if "load" in vehicle.marks:
+        shop.add(block((0.55 * bed, 0.1, waist + 0.15), (0.85, 0.9, 0.4)), (168, 132, 88, 0))

@@ -45,6 +45,7 @@ class Vehicle:
     Attributes:
         design: The seed of its proportions, trim and exact shade.
         speed: Its cruising speed, in metres a second.
+        varied: Whether its design draws from the wide range of shapes and shades.
     """
 
     name: str
@@ -54,6 +55,7 @@ class Vehicle:
     marks: tuple[str, ...]
     plate: str
     speed: float
+    varied: bool = False
 
 
 def plan_fleet(count: int, look_alikes: float, rng: np.random.Generator) -> tuple[Vehicle, ...]:

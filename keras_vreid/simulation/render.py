@@ -1,12 +1,13 @@
 """Photographs a vehicle on the road: projection, light, shadow and the camera's flaws."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_vreid.simulation.cameras import TEXELS_PER_METRE, Camera
+from keras_vreid.simulation.cameras import TEXELS_PER_METRE, Camera, paint_surroundings
 from keras_vreid.simulation.mesh import Floats, Mesh, unit
 from keras_vreid.simulation.raster import rasterise
 from keras_vreid.simulation.workshop import Model
@@ -41,15 +42,16 @@ def photograph(
     fine = (size[0] * _SUPERSAMPLING, size[1] * _SUPERSAMPLING)
     places, depths = _project(projection, mesh.points)
     places = (places + 0.5) * _SUPERSAMPLING - 0.5
-    light = _light(mesh, eye, sun, camera.sunshine)
+    light = _light(mesh, eye, sun, camera.sunshine)[:, : 4 if camera.cluttered else 2]
     values = np.concatenate([model.texels, light[mesh.faces]], axis=2)
-    covered, (u, v, diffuse, glint) = rasterise(
+    covered, (u, v, diffuse, glint, *bounce) = rasterise(
         places[mesh.faces], depths[mesh.faces], values, *fine
     )
     *colour, gloss = cv2.split(cv2.remap(model.texture, u, v, cv2.INTER_LINEAR))
     mirrored = glint * gloss
     diffuse *= 1 - mirrored / 255
-    layers = [plane * diffuse + sky * mirrored for plane, sky in zip(colour, _SKY, strict=True)]
+    skies = _mirrored_scene(paint_surroundings(camera), *bounce) if camera.cluttered else _SKY
+    layers = [plane * diffuse + sky * mirrored for plane, sky in zip(colour, skies, strict=True)]
     layers.append(covered.astype(np.float32))
     *vehicle, cover = cv2.split(cv2.resize(cv2.merge(layers), size, interpolation=cv2.INTER_AREA))
 
@@ -59,6 +61,12 @@ def photograph(
     daylight = (1 - cover) * _shadows(mesh.points, projection, size, sun, camera.sunshine)
     scene = cv2.merge(vehicle) + ground * cv2.merge([daylight] * 3)
     return _record(scene, camera, rng), (cover >= 0.5).astype(np.uint8) * np.uint8(255)
+
+
+def _mirrored_scene(scene: Floats, across: Floats, up: Floats) -> Sequence[Floats]:
+    """Returns the red, green and blue of `scene` in each pixel's direction, from -1 to 1."""
+    x, y = ((side + 1) * len(scene) / 2 for side in (across, up))
+    return cv2.split(cv2.remap(scene, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT))
 
 
 def _direction(azimuth: float, elevation: float) -> Floats:
@@ -93,7 +101,7 @@ def _frame(
 
 
 def _light(mesh: Mesh, eye: Floats, sun: Floats, sunshine: float) -> Floats:
-    """Returns the diffuse light at each point, and what a glossy surface mirrors there."""
+    """Returns each point's diffuse light, its mirrored light, and where that comes from."""
     normals, to_eye = mesh.normals, unit(eye - mesh.points)
     facing = (normals * to_eye).sum(axis=1).clip(0, 1)
     bounce = 2 * facing[:, None] * normals - to_eye
@@ -105,7 +113,7 @@ def _light(mesh: Mesh, eye: Floats, sun: Floats, sunshine: float) -> Floats:
     # Clouds and buildings make the reflection uneven, which is what reads as gloss.
     sky *= 1 + 0.4 * np.sin(7 * bounce @ sun + 4 * bounce[:, 1] + 1.5 * mesh.points[:, 0])
     highlight = 0.6 * sunshine * (bounce @ sun).clip(0, 1) ** 16
-    return np.column_stack([diffuse, (sky + highlight).clip(0, 0.75)])
+    return np.column_stack([diffuse, (sky + highlight).clip(0, 0.75), bounce[:, 1:]])
 
 
 def _shadows(

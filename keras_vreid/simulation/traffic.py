@@ -10,7 +10,7 @@ import numpy as np
 
 from keras_vreid.data.sightings import EPOCH
 from keras_vreid.errors import InputError, require_choice
-from keras_vreid.simulation.cameras import Camera, Lighting, plan_cameras, relight
+from keras_vreid.simulation.cameras import Camera, Lighting, plan_cameras, relight, vary
 from keras_vreid.simulation.fleet import Vehicle, plan_fleet
 
 Layout = Literal["roads", "car-park"]
@@ -72,6 +72,7 @@ def plan_traffic(
     minutes: float = 30.0,
     lighting: Lighting = "day",
     layout: Layout = "roads",
+    varied: bool = False,
 ) -> Traffic:
     """Returns the traffic that `simulate` draws for the same arguments, without drawing it.
 
@@ -92,8 +93,10 @@ def plan_traffic(
     # Separate streams keep the site the same when only the fleet changes, and the reverse.
     site_rng, fleet_rng, trip_rng = np.random.default_rng(seed).spawn(3)
     site = plan_cameras(int(cameras), viewpoint_spread, site_rng)
-    site = tuple(relight(camera, lighting) for camera in site)
     fleet = plan_fleet(int(vehicles), look_alikes, fleet_rng)
+    if varied:
+        site, fleet = tuple(map(vary, site)), tuple(replace(v, varied=True) for v in fleet)
+    site = tuple(relight(camera, lighting) for camera in site)
     if layout == "car-park":
         return _car_park(site, fleet, days_of(minutes), trip_rng)
     roads = _plan_roads(site, site_rng)

@@ -65,6 +65,7 @@ def simulate(
     minutes: float = 30.0,
     lighting: Lighting = "day",
     layout: Layout = "roads",
+    varied: bool = False,
 ) -> Sightings:
     """Writes `images/`, `masks/` and `sightings.csv` for simulated traffic, and returns the rows.
 
@@ -82,6 +83,8 @@ def simulate(
         lighting: "lamps" gives each camera a dim light of its own colour. "night" is dim and grey.
         layout: "car-park" has two cameras, which see fronts come in and rears go out hours later.
             It runs for `minutes`, rounded up to whole days, and half of the vehicles return.
+        varied: Draws many more body shapes, shades, camera heights, exposures and surroundings.
+            Such a site is harder than a real one, and is meant for training.
 
     Example:
         >>> sightings = simulate("site", vehicles=20)  # doctest: +SKIP
@@ -109,6 +112,7 @@ def simulate(
         minutes=minutes,
         lighting=lighting,
         layout=layout,
+        varied=varied,
     )
     rng = np.random.default_rng(seed)
     shots = _plan_shots(traffic, frames, rng)
