@@ -9,16 +9,18 @@ from typing import Any
 
 __version__ = "0.3.0"
 
-_PACKAGES = ("data", "matching", "simulation", "zoo")
+_PACKAGES = ("data", "inference", "matching", "simulation", "zoo")
 _KERAS_PACKAGES = ("layers", "models", "training")
 _NAMES = {
     "Embedder": "inference",
-    "Embeddings": "inference",
-    "Gallery": "workflows.gallery",
+    "Embedded": "data",
+    "Embeddings": "data",
+    "Gallery": "gallery",
     "InputError": "errors",
     "Masker": "inference",
     "MatchCalibration": "matching.calibration",
     "Sightings": "data",
+    "SiteFit": "matching",
     "SpatioTemporalModel": "matching",
     "TrainingError": "errors",
     "calibrate": "workflows.calibration",
@@ -30,6 +32,7 @@ _NAMES = {
     "evaluate_embeddings": "matching",
     "evaluate_model": "workflows.evaluation",
     "expand_queries": "matching",
+    "fit_site": "matching",
     "from_preset": "zoo",
     "embed_on_ray": "workflows.bulk_embedding",
     "join_cluster": "clusters",
@@ -37,6 +40,7 @@ _NAMES = {
     "learn_travel": "workflows.travel",
     "link": "workflows.linking",
     "link_sightings": "traffic.linking",
+    "load_embedded": "workflows.inputs",
     "list_presets": "zoo",
     "read_card": "zoo",
     "read_sightings": "data",

@@ -7,6 +7,7 @@ from typer import Option
 
 import keras_vreid as vreid
 from keras_vreid.cli import matching_commands, model_commands, site_commands
+from keras_vreid.cli.options import with_groups
 
 app = typer.Typer(
     help="Find the same vehicle across cameras. Start with: vreid demo",
@@ -53,11 +54,17 @@ for command in (
     model_commands.masks,
     model_commands.bias,
 ):
-    app.command()(command)
+    app.command()(with_groups(command))
 
 gallery = typer.Typer(
     help="Keep a searchable gallery.", no_args_is_help=True, rich_markup_mode=None
 )
 app.add_typer(gallery, name="gallery")
-for action in (site_commands.add, site_commands.remove, site_commands.rebuild, site_commands.info):
-    gallery.command()(action)
+for action in (
+    site_commands.add,
+    site_commands.remove,
+    site_commands.fit,
+    site_commands.rebuild,
+    site_commands.info,
+):
+    gallery.command()(with_groups(action))

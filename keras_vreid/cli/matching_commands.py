@@ -45,22 +45,19 @@ def embed(
     shard_size: Annotated[
         int, Option(min=1, max=200_000, help="With --ray: images in a shard.")
     ] = 8192,
-    model: options.Model = "default",
-    engine: options.Engine = "auto",
-    precision: options.Precision = "auto",
-    skip_bad: options.SkipBad = False,
-    day_first: options.DayFirst = None,
     json: options.Json = False,
+    *,
+    inputs: options.ModelOptions,
 ) -> None:
     """Write an embedding for each image."""
-    sightings = vreid.read_sightings(data, day_first=day_first, complete=not skip_bad)
-    embedder = vreid.Embedder(model, engine=engine, precision=precision)
+    sightings = inputs.sightings(data)
+    embedder = inputs.model_choice().load()
     if ray:
         count = vreid.embed_on_ray(
-            sightings, out, embedder, address=ray, shard_size=shard_size, skip_bad=skip_bad
+            sightings, out, embedder, address=ray, shard_size=shard_size, skip_bad=inputs.skip_bad
         )
     else:
-        count = len(vreid.embed(sightings, out, embedder, skip_bad=skip_bad).paths)
+        count = len(vreid.embed(sightings, out, embedder, skip_bad=inputs.skip_bad).paths)
     if json:
         how = {name: getattr(embedder, name) for name in ("fingerprint", "engine", "precision")}
         counts = {"count": count, "skipped": len(sightings) - count, "features": embedder.features}
@@ -72,7 +69,9 @@ def search(
     queries: Annotated[
         list[Path], Argument(metavar="QUERY...", help="Images, folders or manifests.")
     ],
-    gallery: Annotated[str, Option("--in", help="The manifest, folder or gallery to search.")],
+    gallery: Annotated[
+        str, Option("--in", help="The manifest, folder, embeddings or gallery to search.")
+    ],
     top: Annotated[int, Option(min=1, help="Matches for each query.")] = 10,
     report: Annotated[
         Path | None, Option(help="Also write this self-contained .html page.")
@@ -92,42 +91,29 @@ def search(
     fusion: options.Fusion = None,
     rerank: options.Rerank = False,
     expand: options.Expand = 0,
-    embeddings: options.StoredEmbeddings = None,
-    model: options.OptionalModel = None,
-    engine: options.Engine = "auto",
-    precision: options.Precision = "auto",
-    skip_bad: options.SkipBad = False,
-    day_first: options.DayFirst = None,
+    site_fit: options.SiteFit = True,
     json: options.Json = False,
+    *,
+    inputs: options.InputOptions,
 ) -> None:
     """Rank images by how well they match each query."""
-    groups = [vreid.read_sightings(query, day_first=day_first) for query in queries]
-    searched = options.data_or_gallery(gallery, day_first, complete=not (embeddings or skip_bad))
-    if isinstance(searched, str):
-        searched = vreid.Gallery(searched, model, create=False, engine=engine, precision=precision)
-        embedder = None
-    else:
-        from keras_vreid.workflows.embedding import preset_for
-
-        name = model or preset_for(embeddings)
-        embedder = vreid.Embedder(name, engine=engine, precision=precision)
+    is_fused = fuse or fusion is not None
     results = vreid.search(
-        groups,
-        searched,
-        embedder,
+        [inputs.source(str(query), is_fused) for query in queries],
+        inputs.source(gallery, is_fused),
+        **inputs.settings(),
         top=top,
         camera=camera,
-        since=since,
-        until=until,
+        since=inputs.moment(since, "since"),
+        until=inputs.moment(until, "until"),
         one_per=one_per,
         false_match_rate=false_match_rate,
         calibration=calibration,
         expand=expand,
         rerank=rerank,
         fuse=_fusion(fuse, fusion),
-        embeddings=embeddings,
+        site_fit=site_fit,
         report=report,
-        skip_bad=skip_bad,
     )
     if json:
         printing.show_json([result.to_dict() for result in results])
@@ -138,7 +124,7 @@ def search(
 
 
 def evaluate(
-    data: options.Data,
+    data: options.Source,
     fuse: options.Fuse = False,
     fusion: options.Fusion = None,
     rerank: options.Rerank = False,
@@ -148,36 +134,32 @@ def evaluate(
     ] = "mean",
     to_tracks: Annotated[bool, Option("--to-tracks", help="Rank tracks, not images.")] = False,
     by_camera: Annotated[bool, Option("--by-camera", help="Score each camera pair too.")] = False,
+    other_cameras: Annotated[
+        bool, Option("--other-cameras", help="Rank only the cameras other than the query's.")
+    ] = False,
+    adapt: Annotated[bool, Option("--adapt", help="Fit the site first, without labels.")] = False,
     one_per_vehicle: Annotated[
         bool, Option("--one-per-vehicle", help="Use VehicleID's protocol.")
     ] = False,
     plot: Annotated[Path | None, Option(help="Draw the CMC curve in this .png file.")] = None,
-    embeddings: options.StoredEmbeddings = None,
-    model: options.OptionalModel = None,
-    engine: options.Engine = "auto",
-    precision: options.Precision = "auto",
-    skip_bad: options.SkipBad = False,
-    day_first: options.DayFirst = None,
     json: options.Json = False,
+    *,
+    inputs: options.InputOptions,
 ) -> None:
     """Score a model on labelled images: mAP, rank-k and mINP."""
-    sightings = vreid.read_sightings(
-        data, day_first=day_first, complete=not (embeddings or skip_bad)
-    )
-    sightings.require_vehicles("scoring")
     scores = vreid.evaluate_model(
-        sightings,
-        _embedder(model, embeddings, engine, precision),
-        embeddings=embeddings,
+        inputs.source(data),
+        **inputs.settings(),
         expand=expand,
         rerank=rerank,
         fuse=_fusion(fuse, fusion),
         ap=ap,
         to_tracks=to_tracks,
         by_camera=by_camera,
+        adapt=adapt,
+        other_cameras=other_cameras,
         one_per_vehicle=one_per_vehicle,
         plot=plot,
-        skip_bad=skip_bad,
     )
     if json:
         return printing.show_json(scores.to_dict())
@@ -185,25 +167,15 @@ def evaluate(
 
 
 def travel(
-    data: options.Data,
+    data: options.Source,
     out: options.NewFolder,
     mode: Annotated[Literal["default", "paper"], Option(help="How fusion scores.")] = "default",
-    embeddings: options.StoredEmbeddings = None,
-    model: options.OptionalModel = None,
-    engine: options.Engine = "auto",
-    precision: options.Precision = "auto",
-    skip_bad: options.SkipBad = False,
-    day_first: options.DayFirst = None,
     json: options.Json = False,
+    *,
+    inputs: options.InputOptions,
 ) -> None:
     """Learn and draw how vehicles move between cameras."""
-    sightings = vreid.read_sightings(
-        data, day_first=day_first, complete=not (embeddings or skip_bad)
-    )
-    embedder = _embedder(model, embeddings, engine, precision)
-    fitted = vreid.learn_travel(
-        sightings, out, embedder, embeddings=embeddings, mode=mode, skip_bad=skip_bad
-    )
+    fitted = vreid.learn_travel(inputs.source(data), out, mode=mode, **inputs.settings())
     routes = [
         {name: value for name, value in vars(route).items() if name != "by_gap"}
         for route in vreid.matching.learned_routes(fitted)
@@ -212,13 +184,6 @@ def travel(
         return printing.show_json({"model": out / "travel.npz", "routes": routes})
     printing.show_routes(routes)
     print(f"The pictures are in {out}. Use the model with: --fusion {out / 'travel.npz'}")
-
-
-def _embedder(model: str | None, embeddings: Path | None, engine: str, precision: str) -> Any:
-    """Returns None where stored embeddings make a model needless."""
-    if embeddings and not model:
-        return None
-    return vreid.Embedder(model or "default", engine=engine, precision=precision)
 
 
 def _fusion(fuse: bool, fusion: str | None) -> Any:

@@ -44,14 +44,16 @@ def train(
     ] = None,
     workers: Annotated[int, Option(min=1, help="How many machines run this command.")] = 1,
     rank: Annotated[int, Option(min=0, help="This one's number. Worker 0 writes the run.")] = 0,
-    skip_bad: options.SkipBad = False,
-    day_first: options.DayFirst = None,
     json: options.Json = False,
+    *,
+    inputs: options.ImageOptions,
 ) -> None:
     """Train on labelled images. Repeat the command to resume."""
-    sightings = vreid.read_sightings(data, day_first=day_first, complete=not skip_bad)
+    sightings = inputs.sightings(data)
     if preview:
-        file = vreid.preview_batch(model, sightings, recipe, out=out, seed=seed, skip_bad=skip_bad)
+        file = vreid.preview_batch(
+            model, sightings, recipe, out=out, seed=seed, skip_bad=inputs.skip_bad
+        )
         return printing.show_json({"preview": str(file)}) if json else print(f"Wrote {file}.")
     distribution = None
     if coordinator or workers > 1 or rank:
@@ -69,7 +71,7 @@ def train(
         out=out,
         epochs=epochs,
         seed=seed,
-        skip_bad=skip_bad,
+        skip_bad=inputs.skip_bad,
         distribution=distribution,
     )
     if json:
@@ -84,13 +86,13 @@ def adapt(
     epochs: Annotated[
         int, Option(min=0, help="Also fine-tune on confident matches for this long.")
     ] = 0,
-    skip_bad: options.SkipBad = False,
-    day_first: options.DayFirst = None,
     json: options.Json = False,
+    *,
+    inputs: options.ImageOptions,
 ) -> None:
     """Fit a model to your cameras, from crops with no labels."""
-    sightings = vreid.read_sightings(data, day_first=day_first, complete=not skip_bad)
-    result = vreid.adapt(sightings, out, model, epochs=epochs, skip_bad=skip_bad)
+    sightings = inputs.sightings(data)
+    result = vreid.adapt(sightings, out, model, epochs=epochs, skip_bad=inputs.skip_bad)
     if json:
         return printing.show_json(asdict(result))
     print(
@@ -140,9 +142,11 @@ def quantize(
     out: options.NewFolder,
     model: Weights = "default",
     json: options.Json = False,
+    *,
+    inputs: options.TableOptions,
 ) -> None:
     """Copy a model, calibrated on your crops for --precision int8."""
-    lowest = vreid.quantize(model, data, out)
+    lowest = vreid.quantize(model, inputs.read(data), out)
     if json:
         return printing.show_json({"out": out, "lowest_cosine": lowest})
     print(
@@ -197,13 +201,13 @@ def masks(
     data: options.Data,
     out: options.NewFolder,
     model: Annotated[str, Option("--model", "-m", help="A segmenter.")] = "segmenter",
-    skip_bad: options.SkipBad = False,
-    day_first: options.DayFirst = None,
     json: options.Json = False,
+    *,
+    inputs: options.ImageOptions,
 ) -> None:
     """Write a mask of the vehicle in each image."""
-    sightings = vreid.read_sightings(data, day_first=day_first, complete=not skip_bad)
-    files = vreid.write_masks(sightings, out, model, skip_bad=skip_bad)
+    sightings = inputs.sightings(data)
+    files = vreid.write_masks(sightings, out, model, skip_bad=inputs.skip_bad)
     if json:
         return printing.show_json(asdict(files))
     print(f"Wrote {files.count} masks, listed in {files.manifest}. Look at {files.sheet}.")
@@ -221,12 +225,13 @@ def bias(
     samples: Annotated[int, Option(min=20, help="The most images from each dataset.")] = 1000,
     epochs: Annotated[int, Option(min=1)] = 6,
     seed: Annotated[int, Option(min=0)] = 0,
-    day_first: options.DayFirst = None,
     json: options.Json = False,
+    *,
+    inputs: options.TableOptions,
 ) -> None:
     """Measure how easily datasets are told apart."""
     study = vreid.measure_bias(
-        [vreid.read_sightings(each, day_first=day_first) for each in data],
+        [inputs.read(each) for each in data],
         out,
         trunk=trunk,
         weights=None if weights == "none" else weights,

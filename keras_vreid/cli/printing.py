@@ -101,6 +101,8 @@ def show_gallery(info: dict[str, Any]) -> None:
                 f"{info['features']} values."
             )
         )
+    if info["site_fit"]:
+        print("Searches go through its site fit.")
     if info["first"] is not None:
         print(f"Times: {info['first']} to {info['last']}.")
     if any(info["cameras"]):

@@ -1,5 +1,6 @@
 """The commands that take a site from video to a gallery, counts and travel times."""
 
+import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -10,9 +11,6 @@ import keras_vreid as vreid
 from keras_vreid.cli import options, printing
 
 Place = Annotated[str, Argument(metavar="GALLERY", help="A folder, or a postgresql:// URL.")]
-Source = Annotated[
-    str, Argument(metavar="DATA", help="A manifest, a folder of images, or a gallery.")
-]
 
 
 def crop(
@@ -72,28 +70,25 @@ def crop(
 
 
 def link(
-    data: Source,
+    data: options.Source,
     out: options.NewFolder,
     distances: Annotated[Path | None, Option(help="A table of from, to and metres.")] = None,
     link_precision: Annotated[
         float, Option(min=0, max=1, help="Stop linking when fewer pairs than this may be right.")
     ] = 0.93,
-    embeddings: options.StoredEmbeddings = None,
-    model: options.OptionalModel = None,
-    skip_bad: options.SkipBad = False,
-    day_first: options.DayFirst = None,
+    site_fit: options.SiteFit = True,
     json: options.Json = False,
+    *,
+    inputs: options.InputOptions,
 ) -> None:
     """Group sightings into vehicles: counts, travel times and a page."""
-    source = options.data_or_gallery(data, day_first, complete=not (embeddings or skip_bad))
     site = vreid.link(
-        source,
+        inputs.source(data),
         out,
-        model,
         distances=distances,
         precision=link_precision,
-        embeddings=embeddings,
-        skip_bad=skip_bad,
+        site_fit=site_fit,
+        **inputs.settings(),
     )
     if json:
         return printing.show_json({"report": site.report, **site.to_dict()})
@@ -101,17 +96,14 @@ def link(
 
 
 def calibrate(
-    data: Source,
+    data: options.Source,
     out: Annotated[Path, Option("--out", "-o", help="The .json file to write.")],
-    embeddings: options.StoredEmbeddings = None,
-    model: options.OptionalModel = None,
-    skip_bad: options.SkipBad = False,
-    day_first: options.DayFirst = None,
     json: options.Json = False,
+    *,
+    inputs: options.InputOptions,
 ) -> None:
     """Learn how likely each score is to mean the same vehicle."""
-    source = options.data_or_gallery(data, day_first, complete=not (embeddings or skip_bad))
-    fitted = vreid.calibrate(source, out, model, embeddings=embeddings, skip_bad=skip_bad)
+    fitted = vreid.calibrate(inputs.source(data), out, **inputs.settings())
     lowest, even = fitted.lowest_rate(fitted.size), -fitted.intercept / fitted.slope
     if json:
         facts = {"sightings": fitted.size, "vehicles": fitted.vehicles, "labelled": fitted.labelled}
@@ -127,25 +119,20 @@ def calibrate(
 
 def add(
     gallery: Place,
-    data: options.Data,
-    embeddings: options.StoredEmbeddings = None,
-    model: options.OptionalModel = None,
-    engine: options.Engine = "auto",
-    precision: options.Precision = "auto",
-    skip_bad: options.SkipBad = False,
-    day_first: options.DayFirst = None,
+    data: Annotated[str, Argument(metavar="DATA", help="A manifest, a folder, or embeddings.")],
     json: options.Json = False,
+    *,
+    inputs: options.InputOptions,
 ) -> None:
-    """Embed and store crops. Those that are there already are left alone."""
-    sightings = vreid.read_sightings(
-        data, day_first=day_first, complete=not (embeddings or skip_bad)
-    )
-    with vreid.Gallery(gallery, model, engine=engine, precision=precision) as opened:
-        result = opened.add(sightings, embeddings=embeddings, skip_bad=skip_bad)
+    """Embed and store crops. Those that are there already only get their new labels."""
+    source = inputs.source(data)
+    with vreid.Gallery(gallery, inputs.model_choice()) as opened:
+        result = opened.add(source, embeddings=inputs.embeddings, skip_bad=inputs.skip_bad)
         if json:
             return printing.show_json(asdict(result) | {"count": len(opened)})
+        corrected = f", and {result.corrected} of those were corrected" if result.corrected else ""
         print(
-            f"Added {result.added}; {result.known} were there already. "
+            f"Added {result.added}; {result.known} were there already{corrected}. "
             f"The gallery holds {len(opened)}."
         )
 
@@ -159,22 +146,33 @@ def remove(
     vehicle: Annotated[list[str] | None, Option(help="It can be repeated.")] = None,
     camera: options.Cameras = None,
     before: Annotated[str | None, Option(metavar="TIME", help="Sightings before this.")] = None,
-    older_than: Annotated[str | None, Option(metavar="AGE", help="Like 12h, 30d or 4w.")] = None,
+    older_than: Annotated[
+        str | None, Option(metavar="AGE", help="Like 90min, 12h, 30d or 4w.")
+    ] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only count what would be erased.")] = False,
     json: options.Json = False,
+    *,
+    inputs: options.TableOptions,
 ) -> None:
     """Erase the sightings that meet every condition given."""
-    if data is not None:
-        listed = vreid.read_sightings(data, complete=False)
-        path = [*(path or []), *map(listed.file, range(len(listed)))]
+    images: Any = path if data is None else inputs.read(data, skip_bad=True)
+    if data is not None and path:
+        images = [*path, *map(images.file, range(len(images)))]
     with vreid.Gallery(gallery, create=False) as opened:
         removed = opened.remove(
-            path=path, vehicle=vehicle, camera=camera, before=before, older_than=older_than
+            path=images,
+            vehicle=vehicle,
+            camera=camera,
+            before=inputs.moment(before, "before"),
+            older_than=older_than,
+            dry_run=dry_run,
         )
-        if json:
-            return printing.show_json({"removed": removed, "count": len(opened)})
-        print(
-            f"Erased {removed}. The gallery holds {len(opened)}. Your image files were left alone."
-        )
+        count = len(opened)
+    if json:
+        return printing.show_json({"removed": removed, "count": count, "dry_run": dry_run})
+    if dry_run:
+        return print(f"This would erase {removed} of {count}. Nothing was erased.")
+    print(f"Erased {removed}. The gallery holds {count}. Your image files were left alone.")
 
 
 def rebuild(
@@ -187,6 +185,20 @@ def rebuild(
     """Build the index anew, or switch to another model."""
     with vreid.Gallery(gallery, create=False) as opened:
         opened.rebuild(model)
+    info(gallery, json)
+
+
+def fit(
+    gallery: Place,
+    undo: Annotated[bool, Option("--undo", help="Go back to the model's own embeddings.")] = False,
+    json: options.Json = False,
+) -> None:
+    """Fit the site from the stored vectors, for every later search."""
+    with vreid.Gallery(gallery, create=False) as opened:
+        if undo:
+            opened.clear_site_fit()
+        else:
+            print(opened.fit_site().summary(), file=sys.stderr)
     info(gallery, json)
 
 

@@ -13,7 +13,7 @@ from xml.etree import ElementTree
 from keras_vreid.data.folder import IMAGE_SUFFIXES, veri_columns
 from keras_vreid.data.sightings import Sightings
 from keras_vreid.data.text import read_text
-from keras_vreid.data.times import TimeColumn
+from keras_vreid.data.times import TimeSettings, read_times
 from keras_vreid.errors import InputError
 
 _LISTS = "train_test_split"
@@ -33,7 +33,7 @@ def read_benchmark(path: Path, *, complete: bool = True) -> Sightings | None:
     def has(*patterns: str) -> bool:
         return any(any(root.glob(pattern)) for pattern in patterns)
 
-    if has("json_data/dataset.json", "json_data/classification_splits.json", "dataset.pkl"):
+    if has("json_data/dataset.json", "json_data/classification_splits.json", "atlas.pkl"):
         name, reader = "BoxCars116k", _boxcars
     elif has(f"{_LISTS}/vehicle_info.txt", f"{_LISTS}/test_[0-9]*.txt") or (
         has(_LISTS) and has("images")
@@ -47,6 +47,8 @@ def read_benchmark(path: Path, *, complete: bool = True) -> Sightings | None:
         "image_train/[0-9][0-9][0-9][0-9][0-9][0-9].jpg"
     ):
         name, reader = "CityFlow-ReID", _cityflow
+    elif has("bounding_box_test") and has("query"):
+        name, reader = "Market-1501", _market
     else:
         return None
     download = _Download(root, name, test_list, complete)
@@ -76,7 +78,7 @@ def _has_veri_names(root: Path) -> bool:
 
 def _is_test_list(path: Path) -> bool:
     return path.absolute().parent.name == _LISTS and bool(
-        re.fullmatch(r"test_(list_)?\d+\.txt", path.name)
+        re.fullmatch(r"test_(list_)?\d+(_id)?\.txt", path.name)
     )
 
 
@@ -107,6 +109,10 @@ class _Download:
         except (FileNotFoundError, NotADirectoryError):
             return []
 
+    def images(self, folder: str) -> list[str]:
+        names = sorted(self.listing(folder))
+        return [name for name in names if name.lower().endswith(IMAGE_SUFFIXES) and name[0] != "."]
+
     def require_images(self, sightings: Sightings) -> None:
         if not self.complete:
             return
@@ -130,8 +136,7 @@ def _veri(download: _Download) -> dict[str, Any]:
         if (download.root / f"name_{part}.txt").exists():
             names = [row[0] for row in download.rows(f"name_{part}.txt")]
         else:
-            names = sorted(download.listing(folder))
-            names = [n for n in names if n.lower().endswith(IMAGE_SUFFIXES) and n[0] != "."]
+            names = download.images(folder)
         if download.complete and not (download.root / folder).is_dir():
             raise download.damaged(f"{folder}/ is missing")
         if not names and part != "train":
@@ -159,9 +164,13 @@ def _vehicle_id(download: _Download) -> dict[str, Any]:
 
 
 def _veri_wild(download: _Download) -> dict[str, Any]:
-    test = download.test_list or "test_3000.txt"
+    def first_present(*names: str) -> str:
+        return next((n for n in names if (download.root / _LISTS / n).exists()), names[0])
+
+    # The set has two releases, which name their lists differently.
+    test = download.test_list or first_present("test_3000.txt", "test_3000_id.txt")
     lists = {
-        "train": "train_list.txt",
+        "train": first_present("train_list.txt", "train_list_start0.txt"),
         "query": test.replace(".txt", "_query.txt"),
         "gallery": test,
     }
@@ -181,9 +190,28 @@ def _veri_wild(download: _Download) -> dict[str, Any]:
         raise download.damaged(f"{info} lacks {len(unknown)} image(s), such as {unknown[0]}")
     rows = [(f"images/{key}.jpg", key.partition("/")[0], split, *known[key]) for key, split in keys]
     columns = _columns(rows, "path", "vehicle", "split", "camera", "time", "line")
-    times = TimeColumn(columns["time"], columns.pop("line"), download.root / info)
-    columns["time"], columns["clock"] = times.parse()
-    return columns
+    numbers = columns.pop("line")
+    times = read_times(
+        columns["time"], lambda row: f"{download.root / info}, row {numbers[row]}", TimeSettings()
+    )
+    return columns | {"time": times}
+
+
+def _market(download: _Download) -> dict[str, Any]:
+    """The layout that person re-identification tools ask for. Vehicle 0000 is a distractor."""
+    rows = []
+    folders = {"bounding_box_train": "train", "query": "query", "bounding_box_test": "gallery"}
+    for folder, split in folders.items():
+        for name in download.images(folder):
+            if not (match := re.match(r"(-1|\d+)_(c\d+)", name)):
+                raise download.damaged(f"{folder}/{name} is not named like 0002_c1s1_000451_03.jpg")
+            # Vehicle -1 is junk, which counts neither way.
+            if match[1] != "-1":
+                vehicle = match[1] if int(match[1]) else ""
+                rows.append((f"{folder}/{name}", vehicle, match[2], split))
+    if not rows:
+        raise download.damaged("query/ has no images")
+    return _columns(rows, "path", "vehicle", "camera", "split")
 
 
 def _boxcars(download: _Download) -> dict[str, Any]:

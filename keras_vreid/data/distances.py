@@ -1,9 +1,9 @@
 """Reads a table of the road distances between cameras."""
 
 import re
-import unicodedata
 from pathlib import Path
 
+from keras_vreid.data.labels import tidy_label
 from keras_vreid.data.table import read_table
 from keras_vreid.errors import InputError
 
@@ -31,7 +31,7 @@ def read_distances(file: Path) -> Distances:
                 f'{file}, row {row}: "{text}" is not plainly a number of metres. Write it like '
                 "1250 or 1250.5, with no thousands mark."
             )
-        pair = unicodedata.normalize("NFC", origin), unicodedata.normalize("NFC", destination)
+        pair = tidy_label(origin), tidy_label(destination)
         metres = float(digits.replace(",", "."))
         if distances.setdefault(pair, metres) != metres:
             raise InputError(f"{file}, row {row}: {origin} to {destination} has two distances.")

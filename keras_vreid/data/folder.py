@@ -6,14 +6,24 @@ import re
 from pathlib import Path
 from typing import Any
 
-from keras_vreid.data.sightings import SPLIT_NAMES, Sightings
+from keras_vreid.data.manifest import HEADERS, SPLIT_NAMES, VEHICLE_CLASSES
+from keras_vreid.data.sightings import Sightings
+from keras_vreid.data.table import load_table
 from keras_vreid.errors import InputError
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".webp", ".tif", ".tiff")
+# What our commands call the manifest that they write beside their crops.
+MANIFEST_FILE = "sightings.csv"
+
 _UNREADABLE_SUFFIXES = (".heic", ".heif", ".avif", ".gif", ".jxl")
 _VERI_NAME = re.compile(r"(\d+)_(c\d+)_(\d+)_\d+\.\w+")
 _VERI_FRAMES_A_SECOND = 25
 _CAMERA_FOLDER = re.compile(r"cam(era)?[ _-]?(\d+|[a-z])", re.IGNORECASE)
+_PERIOD_FOLDER = re.compile(
+    r"(mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(day)?|day[ _-]?\d*|night|morning|evening"
+    r"|20\d\d[-_.]?[01]\d[-_.]?[0-3]\d.*|\d\d?[-_.]\d\d?[-_.]20\d\d|video-[0-9a-f]+",
+    re.IGNORECASE,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -27,11 +37,19 @@ def read_folder(folder: Path) -> Sightings:
             f"{folder}: left out {len(left_out)} image(s) in unsupported formats, such as "
             f"{left_out[0]}. Save them as JPEG or PNG."
         )
+    for manifest in (name for name in names if name.endswith(f"/{MANIFEST_FILE}")):
+        # Beside its crops, a command writes contact sheets and other pictures.
+        home = manifest.removesuffix(MANIFEST_FILE)
+        listed = {home + path for path in Sightings(load_table(folder / manifest, HEADERS)).path}
+        paths = [path for path in paths if path in listed or not path.startswith(home)]
     if not paths:
         raise InputError(f"{folder} holds no JPEG, PNG, BMP, WebP or TIFF image.")
     paths, masks = _separate_masks(paths)
-    columns = _columns_from_folders(paths) | veri_columns(paths)
-    return Sightings(paths, mask=masks, root=folder, source=str(folder), **columns)
+    from_names = veri_columns(paths)
+    columns = _columns_from_folders(paths) | from_names
+    sightings = Sightings(paths, mask=masks, root=folder, source=str(folder), **columns)
+    sightings.vehicle_is_folder = not from_names
+    return sightings
 
 
 def _list_files(folder: Path) -> list[str]:
@@ -75,7 +93,7 @@ def veri_columns(paths: list[str]) -> dict[str, Any]:
         vehicles.append(match[1])
         cameras.append(match[2])
         times.append(int(match[3]) / _VERI_FRAMES_A_SECOND)
-    return {"vehicle": vehicles, "camera": cameras, "time": times}
+    return {"vehicle": vehicles, "camera": cameras, "time": times, "time_unit": "s"}
 
 
 def _columns_from_folders(paths: list[str]) -> dict[str, Any]:
@@ -86,13 +104,27 @@ def _columns_from_folders(paths: list[str]) -> dict[str, Any]:
     for depth in range(max(map(len, parents))):
         level = [parts[depth] if depth < len(parts) else "" for parts in parents]
         names = set(level) - {""}
-        if all(name.lower() in SPLIT_NAMES for name in names):
-            columns["split"] = [SPLIT_NAMES.get(name.lower(), "") for name in level]
+        splits = {name: _split_in(name) for name in names}
+        if all(splits.values()):
+            columns["split"] = [splits.get(name, "") for name in level]
         elif all(_CAMERA_FOLDER.fullmatch(name) for name in names):
             columns["camera"] = level
-        elif len(names) > 1:
+        elif len(names) > 1 and 2 * sum(map(_is_no_vehicle, names)) < len(names):
             unexplained.append(level)
     # With two such levels, either could be the vehicle, and a wrong guess would go unnoticed.
     if len(unexplained) == 1:
         columns["vehicle"] = unexplained[0]
     return columns
+
+
+def _split_in(name: str) -> str:
+    """Returns the split that a name like `image_train` stands for, or ""."""
+    words = re.split(r"[ _-]", name.lower())
+    splits = {SPLIT_NAMES[word] for word in words if word in SPLIT_NAMES}
+    return splits.pop() if len(splits) == 1 and all(map(str.isalpha, words)) else ""
+
+
+def _is_no_vehicle(name: str) -> bool:
+    """Folders are also made for splits, classes, days and videos."""
+    is_class = {name.lower(), name.lower().removesuffix("s")} & VEHICLE_CLASSES
+    return bool(_split_in(name) or is_class or _PERIOD_FOLDER.fullmatch(name))

@@ -4,105 +4,207 @@ from __future__ import annotations
 
 import copy
 import os
+import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
-from datetime import datetime, timedelta
+from collections.abc import Iterable, Mapping, Sized
+from dataclasses import replace
+from datetime import datetime, tzinfo
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from keras_vreid.errors import InputError
+from keras_vreid.data.clocks import (
+    DAY,
+    Clock,
+    Seconds,
+    Times,
+    clock_change_among,
+    require_comparable,
+    spell_time,
+)
+from keras_vreid.data.labels import Labels, as_labels, beside, label_codes, map_labels, tidy_label
+from keras_vreid.data.manifest import SPLIT_NAMES, SPLITS, Names, find_roles
+from keras_vreid.data.table import Table, is_frame, table_of_frame
+from keras_vreid.data.times import TimeSettings, read_times
+from keras_vreid.errors import InputError, require_choice
 
-Labels = NDArray[np.object_]
+if TYPE_CHECKING:
+    import pandas
+    import polars
+
 Protocol = Literal["standard", "one-per-vehicle", "within-camera"]
-Clock = Literal["seconds", "local", "utc"]
+Facts = dict[str, str | float]
 
 COLUMNS = ("path", "vehicle", "camera", "time", "track", "split", "mask")
-SPLITS = ("train", "val", "query", "gallery")
-SPLIT_NAMES = {name: name for name in SPLITS} | {
-    "training": "train",
-    "valid": "val",
-    "validation": "val",
-    "probe": "query",
-    "test": "gallery",
-}
 # Trackers reuse ids, so an id that returns after this long starts a new track.
 TRACK_GAP_SECONDS = 300
+
+# What trackers and labellers write for "not known". A vehicle may well be called NA or NULL.
+_UNKNOWN_VEHICLE = {"-1", "-1.0", "-", "?", "unknown", "#n/a"}
+_PLACEHOLDERS = {
+    "vehicle": _UNKNOWN_VEHICLE,
+    "track": _UNKNOWN_VEHICLE | {"na", "n/a", "<na>", "nan", "none", "null", "untracked"},
+    "camera": set(),
+}
+_MOST_AT_ONE_INSTANT = 20
+_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?(e[-+]\d\d)?|")
 _ACCENT_FORMS: tuple[Literal["NFC", "NFD"], ...] = ("NFC", "NFD")
-EPOCH = datetime(1970, 1, 1)
-
-
-def as_labels(values: Iterable[Any]) -> Labels:
-    """Returns the values as text, with "" for a missing one (None or NaN)."""
-    return np.array(["" if v is None or v != v else str(v) for v in values], dtype=object)
-
-
-def label_codes(labels: Iterable[Any]) -> NDArray[np.int64]:
-    """Numbers the labels from 0 in order of appearance. An unknown label gets -1."""
-    codes = {"": -1}
-    return np.array(
-        [codes.setdefault(label, len(codes) - 1) for label in as_labels(labels)], dtype=np.int64
-    )
 
 
 class Sightings:
-    """A row per crop, with `path` and, where known, labels and a time.
+    """A row per crop, with `path` and, where known, labels, a time and columns of your own.
 
-    A column that the data lacks is None. Within a column, "" (or NaN for `time`) is unknown.
+    The constructor checks and tidies everything, so a table means the same from any source. A
+    column that the data lacks is None. Within a column, "" (or NaN for `time`) is unknown.
+
+    Args:
+        path: The images' paths. Or a whole table: a DataFrame, or a dictionary of columns.
+        values: The other columns by name, each with a value for every path.
+        root, columns, day_first, time_unit, time_format, time_zone: As for `read_sightings`.
+        clock: What plain numbers in `time` count from, if that is a date or midnight.
+        extra: Columns to keep as they are, whatever their names.
+        held: The images that have no file, by row. With it, a path may be empty.
 
     Attributes:
         path: Image paths as the source spells them: absolute, or relative to `root`.
         vehicle, camera, track, split, mask: Text columns.
-        time: Seconds. With a `clock` of "local" or "utc", they count from 1970-01-01.
-        root: The folder that relative paths start from.
+        time, clock, utc_offset: Seconds, what they count from, and each row's zone. See `Times`.
+        extra: Your own columns, as text, by name.
         protocol: How the data is scored. "one-per-vehicle" is VehicleID's, and "within-camera"
             counts matches in the query's own camera, as BoxCars needs.
+        vehicle_is_folder: Whether `vehicle` is only each image's folder. See `without_guesses`.
+        listed_as: For a gallery's rows, whose `path` is absolute, each one's first spelling.
         source: The manifest or folder that was read, for messages.
         row: Each row's number in its manifest, for messages.
 
     Example:
-        >>> sightings = Sightings(["a.jpg", "b.jpg"], vehicle=["007", "7"])
-        >>> list(sightings[sightings.vehicle == "007"].path)
-        ['a.jpg']
+        >>> sightings = Sightings(["a.jpg", "b.jpg"], vehicle=["007", 7], colour=["red", None])
+        >>> sightings[sightings.vehicle == "007"].facts(0)
+        {'vehicle': '007', 'colour': 'red'}
     """
+
+    path: Labels
+    vehicle: Labels | None = None
+    camera: Labels | None = None
+    track: Labels | None = None
+    split: Labels | None = None
+    mask: Labels | None = None
+    time: Seconds | None = None
+    clock: Clock = "seconds"
+    utc_offset: Seconds | None = None
+    listed_as: Labels | None = None
+    vehicle_is_folder = False
 
     def __init__(
         self,
-        path: Iterable[str | os.PathLike[str]],
+        path: Any,
         *,
-        vehicle: Iterable[Any] | None = None,
-        camera: Iterable[Any] | None = None,
-        track: Iterable[Any] | None = None,
-        split: Iterable[str] | None = None,
-        mask: Iterable[str | os.PathLike[str]] | None = None,
-        time: ArrayLike | None = None,
-        clock: Clock = "seconds",
         root: str | os.PathLike[str] = ".",
+        columns: Names | None = None,
+        day_first: bool | None = None,
+        time_unit: str | None = None,
+        time_format: str | None = None,
+        time_zone: str | tzinfo | None = None,
+        clock: Clock | None = None,
         protocol: Protocol = "standard",
         source: str = "the data",
-        row: ArrayLike | None = None,
+        extra: Mapping[str, Any] | None = None,
+        held: Mapping[int, Any] | None = None,
+        **values: Any,
     ) -> None:
-        self.path = as_labels(path)
-        self.vehicle = _known(vehicle)
-        self.camera = _known(camera)
-        self.track = _known(track)
-        self.split = _known(split)
-        self.mask = _known(mask)
-        self.time = None if time is None else np.asarray(time, dtype=np.float64)
-        self.clock = clock
-        self.root = Path(root).absolute()
-        self.protocol = protocol
-        self.source = source
-        self.row = None if row is None else np.asarray(row, dtype=np.int64)
-        for name, column in self.columns().items():
-            if len(column) != len(self):
-                raise InputError(
-                    f"`{name}` must have one value for each of the {len(self)} paths. "
-                    f"Received {len(column)}."
-                )
+        if not isinstance(source, str):
+            # A column of that name, from `Sightings(**table)`.
+            values["source"], source = source, "the data"
+        require_choice("protocol", protocol, get_args(Protocol))
+        table = _as_table(path, values, source)
+        roles = find_roles(table, columns or {})
+        known = {name: table.columns[header] for name, header in roles.headers.items()}
+        self.root, self.protocol, self.source = Path(root).absolute(), protocol, table.source
+        self.row = None if table.rows is None else np.asarray(table.rows, dtype=np.int64)
+        self.path = as_labels(_cells("path", known.pop("path")))
+        self.held: NDArray[Any] | None = None
+        if held is not None:
+            self.held = np.fromiter(map(held.get, range(len(self))), object, len(self))
+        elif (is_empty := self.path == "").any():
+            raise InputError(f"{table.place(int(is_empty.argmax()))}: `path` is empty.")
+
+        days = known.pop("date", None)
+        days = None if days is None else self._column(roles.headers["date"], days)
+        if clock is not None and "time" in known:
+            require_choice("clock", clock, get_args(Clock))
+            known["time"] = Times(np.asarray(known["time"], dtype=np.float64), clock)
+        unit, zone = time_unit or roles.time_unit, roles.time_zone or time_zone
+        self._set(known, TimeSettings(day_first, unit, time_format, zone), days)
+        if roles.time_zone and time_zone:
+            self._set({"time": self.times}, TimeSettings(zone=time_zone))
+        taken = {header for name, header in roles.headers.items() if name != "date"}
+        own = {header: cells for header, cells in table.columns.items() if header not in taken}
+        own = {
+            name: as_labels(self._column(name, c)) for name, c in (own | dict(extra or {})).items()
+        }
+        named = beside(dict.fromkeys(COLUMNS), own)
+        self.extra: dict[str, Labels] = {n: c for n, c in named.items() if n not in COLUMNS}
+
+    def _column(self, name: str, values: Any) -> Any:
+        if len(cells := _cells(name, values)) != len(self):
+            raise InputError(
+                f"`{name}` must have one value for each of the {len(self)} paths. "
+                f"Received {len(cells)}."
+            )
+        return cells
+
+    def _row_place(self, index: int) -> str:
+        return f"{self.source}, row {index + 1 if self.row is None else self.row[index]}"
+
+    def _set(self, known: dict[str, Any], settings: TimeSettings, days: Any = None) -> None:
+        """Checks and stores known columns. One with no value at all becomes None."""
+        for name in known.keys() - {"time"}:
+            labels = as_labels([] if known[name] is None else self._column(name, known[name]))
+            if name in _PLACEHOLDERS:
+                labels = _tidy(labels, _PLACEHOLDERS[name])
+            elif name == "split":
+                labels = self._splits(labels)
+            setattr(self, name, labels if name == "path" or any(labels) else None)
+        if "time" not in known:
+            return
+        if isinstance(times := known["time"], Times):
+            self._column("time", times.seconds)
+        elif times is not None:
+            times = self._column("time", times)
+        if times is not None:
+            times = read_times(times, self._row_place, settings, days=days, cameras=self.camera)
+        is_known = times is not None and not np.isnan(times.seconds).all()
+        self.time, self.clock, self.utc_offset = times if is_known else (None, "seconds", None)
+
+    def _splits(self, labels: Labels) -> Labels:
+        splits = map_labels(labels, lambda text: SPLIT_NAMES.get(tidy_label(text).lower(), text))
+        if unknown := set(splits) - {"", *SPLITS}:
+            index = next(row for row, name in enumerate(splits) if name in unknown)
+            raise InputError(
+                f'{self._row_place(index)}: split "{labels[index]}" is not {", ".join(SPLITS)}. '
+                "To keep the column unread, pass --column split="
+            )
+        return splits
+
+    def replace(self, settings: TimeSettings | None = None, /, **values: Any) -> Sightings:
+        """Returns a copy with these columns added or changed. None removes a column."""
+        changed = copy.copy(self)
+        known = {name: cells for name, cells in values.items() if name in COLUMNS}
+        changed._set(known, settings or TimeSettings())
+        changed.vehicle_is_folder &= "vehicle" not in values
+        changed.extra = {
+            name: cells if name not in values else as_labels(self._column(name, cells))
+            for name, cells in (self.extra | values).items()
+            if name not in COLUMNS and cells is not None
+        }
+        return changed
+
+    def without_guesses(self) -> Sightings:
+        """A folder's name stands for a vehicle only where labels are needed: it may be a day's."""
+        return self.replace(vehicle=None) if self.vehicle_is_folder else self
 
     def __len__(self) -> int:
         return len(self.path)
@@ -112,20 +214,77 @@ class Sightings:
 
     def __getitem__(self, rows: slice | ArrayLike) -> Sightings:
         """Returns the rows picked by a slice, by indices or by a boolean mask."""
-        picked = np.atleast_1d(np.arange(len(self))[rows])  # type: ignore[index]
+        is_array = isinstance(rows, np.ndarray) and rows.ndim == 1
+        picked: Any = rows if is_array else np.atleast_1d(np.arange(len(self))[rows])  # type: ignore[index]
         subset = copy.copy(self)
-        for name in (*COLUMNS, "row"):
+        for name in (*COLUMNS, "row", "utc_offset", "held", "listed_as"):
             if (column := getattr(self, name)) is not None:
                 setattr(subset, name, column[picked])
+        subset.extra = {name: column[picked] for name, column in self.extra.items()}
         return subset
 
+    @property
+    def times(self) -> Times:
+        """The times with their clock, as all unknown where there are none."""
+        seconds = np.full(len(self), np.nan) if self.time is None else self.time
+        return Times(seconds, self.clock, self.utc_offset)
+
     def columns(self) -> dict[str, NDArray[Any]]:
-        """Returns the columns that are present, ready for `pandas.DataFrame`."""
-        return {name: column for name in COLUMNS if (column := getattr(self, name)) is not None}
+        """Returns the columns that are present, your own last. `time` is in seconds."""
+        known = {name: column for name in COLUMNS if (column := getattr(self, name)) is not None}
+        return known | self.extra
+
+    @property
+    def spelled_paths(self) -> Labels:
+        """The paths as the user wrote them."""
+        return self.path if self.listed_as is None else self.listed_as
+
+    def spelled_time(self, index: int) -> str | float:
+        """Returns a row's time as its own clock showed it, or "" if it has none."""
+        if self.time is None or np.isnan(seconds := float(self.time[index])):
+            return ""
+        offset = 0 if self.utc_offset is None else float(self.utc_offset[index])
+        return spell_time(seconds, self.clock, offset)
+
+    def facts(self, index: int) -> Facts:
+        """Returns a row's known labels, time and own columns, as JSON can hold them."""
+        labels = {name: getattr(self, name) for name in ("vehicle", "camera", "track")}
+        facts: Facts = {n: column[index] for n, column in labels.items() if column is not None}
+        facts["time"] = self.spelled_time(index)
+        facts |= {name: column[index] for name, column in self.extra.items()}
+        return {name: value for name, value in facts.items() if value != ""}
+
+    def to_pandas(self) -> pandas.DataFrame:
+        """Returns every column. Labels are text, and an own column of plain numbers is numeric."""
+        import pandas
+
+        return pandas.DataFrame(self._typed_columns())
+
+    def to_polars(self) -> polars.DataFrame:
+        """Returns every column, as `to_pandas` does."""
+        import polars
+
+        return polars.DataFrame(self._typed_columns())
+
+    def _typed_columns(self) -> dict[str, list[Any]]:
+        columns = {name: [c or None for c in cells] for name, cells in self.columns().items()}
+        for name, cells in self.extra.items():
+            if all(map(_NUMBER.fullmatch, distinct := set(cells))):
+                kind = int if all(re.fullmatch(r"-?\d*", text) for text in distinct) else float
+                columns[name] = [kind(cell) if cell else None for cell in cells]
+        if self.time is not None:
+            spelled = (self.spelled_time(row) for row in range(len(self)))
+            is_date = self.clock in ("local", "utc")
+            columns["time"] = [
+                None if time == "" else datetime.fromisoformat(str(time)) if is_date else time
+                for time in spelled
+            ]
+        return columns
 
     def file(self, index: int, column: str = "path") -> str:
         """Returns the path that opens a row's image or, for the column "mask", its mask."""
-        spelled = getattr(self, column)[index]
+        if not (spelled := getattr(self, column)[index]):
+            return ""
         file = os.path.join(self.root, spelled)  # noqa: PTH118 - many times faster than Path
         if ("\\" in spelled or not spelled.isascii()) and not os.path.lexists(file):
             # A manifest from another system has its separators, and its spelling of accents.
@@ -141,21 +300,10 @@ class Sightings:
 
     def place(self, index: int) -> str:
         """Returns where a row came from, as the start of a message."""
-        return self.source if self.row is None else f"{self.source}, row {self.row[index]}"
-
-    def facts(self, index: int) -> dict[str, str | float]:
-        """Returns a row's known labels and time, as JSON can hold them."""
-        known: dict[str, str | float] = {
-            name: column[index]
-            for name in ("vehicle", "camera", "track")
-            if (column := getattr(self, name)) is not None and column[index]
-        }
-        if self.time is not None and not np.isnan(seconds := float(self.time[index])):
-            known["time"] = spell_time(seconds, self.clock)
-        return known
+        return self.source if self.row is None else self._row_place(index)
 
     def track_codes(self) -> NDArray[np.int64]:
-        """Numbers the tracks across all cameras. A row without a track gets -1."""
+        """Numbers the tracks across all cameras, by id. A row without a track gets -1."""
         if self.track is None:
             return np.full(len(self), -1)
         cameras = label_codes([""] * len(self) if self.camera is None else self.camera)
@@ -172,26 +320,87 @@ class Sightings:
         """Returns the `vehicle` column, or explains how to give one."""
         if self.vehicle is None:
             raise InputError(
-                f"{self.source} has no vehicle labels, which {purpose} needs. Use a manifest with "
-                "a `vehicle` column, a folder per vehicle, or names like 0002_c002_00030600_0.jpg."
+                f"{self.source} has no vehicle labels, which {purpose} needs. Give a manifest with "
+                "a `vehicle` column (or name one with --column vehicle=NAME), a folder for each "
+                "vehicle, or names like 0002_c002_00030600_0.jpg."
             )
         return self.vehicle
 
+    def require_durations(self) -> None:
+        """Refuses times that cannot be subtracted to give the length of a trip."""
+        if self.time is None or len(times := self.time[~np.isnan(self.time)]) < 2:
+            return
+        if self.clock in ("local", "utc") and not (self.wall_clock() % DAY > 0).any():
+            raise InputError(
+                f"{self.source} has dates with no time of day, so no trip can be timed. Add the "
+                "times, or pass --column time= to go by looks alone."
+            )
+        if len(times) > _MOST_AT_ONE_INSTANT and times.min() == times.max():
+            raise InputError(
+                f"{self.source} has one time for every row, so no trip can be timed. Correct the "
+                "times, or pass --column time= to go by looks alone."
+            )
+        if self.clock == "local" and (change := clock_change_among(times)):
+            raise InputError(
+                f"{self.source} has times around {change[0]:%Y-%m-%d %H:%M}, when clocks changed "
+                f"in {change[1]}, so trips could be an hour off. Say where the cameras are with "
+                "--time-zone."
+            )
 
-def spell_time(seconds: float, clock: Clock) -> str | float:
-    if clock == "seconds":
-        return seconds
-    return (EPOCH + timedelta(seconds=seconds)).isoformat() + ("Z" if clock == "utc" else "")
+    def wall_clock(self) -> Seconds:
+        """Returns `time` as the cameras' own clocks showed it, in seconds."""
+        return self.times.seconds + (0 if self.utc_offset is None else self.utc_offset)
+
+
+def _as_table(path: Any, values: dict[str, Any], source: str) -> Table:
+    given = {name: cells for name, cells in values.items() if cells is not None}
+    if isinstance(path, Table) or is_frame(path):
+        table = path if isinstance(path, Table) else table_of_frame(path, source)
+    else:
+        table = Table({"path": path}, source)
+    # A generator can be read only once.
+    columns = {
+        n: c if isinstance(c, Times) else _cells(n, c) for n, c in (table.columns | given).items()
+    }
+    return replace(table, columns=columns)
+
+
+def _cells(name: str, values: Any) -> Any:
+    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+        hint = "To read a file, use `read_sightings`." if name == "path" else ""
+        raise InputError(f"`{name}` must have a value for each row. Received {values!r}. {hint}")
+    return values if isinstance(values, Sized) else list(values)
+
+
+def _tidy(labels: Labels, placeholders: set[str]) -> Labels:
+    def tidy(text: str) -> str:
+        return "" if (label := tidy_label(text)).lower() in placeholders else label
+
+    return map_labels(labels, tidy)
 
 
 def join_sightings(tables: list[Sightings]) -> Sightings:
-    """Stacks tables' labels and times, with each path as the file that it opens."""
-    columns: dict[str, Any] = {}
-    for name, blank in (("vehicle", ""), ("camera", ""), ("track", ""), ("time", np.nan)):
-        parts = [table.columns().get(name, [blank] * len(table)) for table in tables]
-        columns[name] = np.concatenate(parts)
-    files = (table.file(row) for table in tables for row in range(len(table)))
-    return Sightings(files, **columns, clock=tables[0].clock, source=tables[0].source)
+    """Stacks tables, with each path as the file that it opens."""
+
+    def stacked(name: str) -> NDArray[Any]:
+        return np.concatenate([t.columns().get(name, np.full(len(t), "", object)) for t in tables])
+
+    def files(column: str) -> list[str]:
+        has = [(t, getattr(t, column) is not None) for t in tables]
+        return [t.file(row, column) if there else "" for t, there in has for row in range(len(t))]
+
+    offsets = [np.zeros(len(t)) if t.utc_offset is None else t.utc_offset for t in tables]
+    clock: Clock = next((clock for clock, _ in clocks_of(*tables)), "seconds")
+    seconds = np.concatenate([table.times.seconds for table in tables])
+    return Sightings(
+        files("path"),
+        mask=files("mask"),
+        **{name: stacked(name) for name in ("vehicle", "camera", "track")},  # type: ignore[arg-type]
+        time=Times(seconds, clock, np.concatenate(offsets) if clock == "utc" else None),
+        extra={name: stacked(name) for table in tables for name in table.extra},
+        source=tables[0].source,
+        held={},
+    )
 
 
 def require_one_clock(*tables: Sightings) -> None:
@@ -201,21 +410,7 @@ def require_one_clock(*tables: Sightings) -> None:
 
 def clocks_of(*tables: Sightings) -> list[tuple[Clock, str]]:
     """Returns the clock and the source of each table that has any time."""
-    return [
-        (t.clock, t.source) for t in tables if t.time is not None and not np.isnan(t.time).all()
-    ]
-
-
-def require_comparable(*clocks: tuple[Clock, str]) -> None:
-    """Refuses different clocks. Each comes with the name of what uses it."""
-    kinds = {
-        "seconds": "plain seconds",
-        "local": "dates without a zone",
-        "utc": "dates with a zone",
-    }
-    if len(sources := dict(clocks)) > 1:
-        uses = " and ".join(f"{source} has {kinds[clock]}" for clock, source in sources.items())
-        raise InputError(f"The times cannot be compared: {uses}. Write them in one way.")
+    return [(t.clock, t.source) for t in tables if not np.isnan(t.times.seconds).all()]
 
 
 def rows_by_code(codes: NDArray[np.int64]) -> dict[int, NDArray[np.int64]]:
@@ -225,11 +420,3 @@ def rows_by_code(codes: NDArray[np.int64]) -> dict[int, NDArray[np.int64]]:
         if code >= 0:
             groups[code].append(row)
     return {code: np.array(rows) for code, rows in groups.items()}
-
-
-def _known(values: Iterable[Any] | None) -> Labels | None:
-    """Returns a text column, or None where it has no value at all."""
-    if values is None:
-        return None
-    labels = as_labels(values)
-    return labels if any(labels) else None

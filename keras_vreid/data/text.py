@@ -1,10 +1,14 @@
 """Reads a text file that lists images."""
 
+import re
 from pathlib import Path
 
 from keras_vreid.errors import InputError
 
 MAX_TEXT_BYTES = 2 * 1024**3
+# A spreadsheet would run such a cell as a formula. A leading apostrophe keeps it text, and
+# reading takes that off again.
+FORMULA = re.compile(r"'*(?![-+]?\d+(\.\d+)?$)[=+\-@\t\r]")
 
 
 def read_text(file: Path, encoding: str = "utf-8-sig") -> str:

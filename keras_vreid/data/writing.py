@@ -2,27 +2,25 @@
 
 import csv
 import os
-import re
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from keras_vreid.data.labels import beside
 from keras_vreid.data.sightings import Sightings
-
-# A spreadsheet would run such a cell as a formula. A leading apostrophe keeps it text, and
-# `read_manifest` takes that off again.
-FORMULA = re.compile(r"'*(?![-+]?\d+(\.\d+)?$)[=+\-@\t\r]")
+from keras_vreid.data.text import FORMULA
 
 
-def write_manifest(sightings: Sightings, file: Path, **extra: NDArray[Any]) -> None:
-    """Writes every column, and any `extra` ones. Paths are written as they are spelled."""
-    columns = sightings.columns() | extra
-    if "time" in columns:
-        times = [sightings.facts(row).get("time", "") for row in range(len(sightings))]
-        columns["time"] = np.array(times, dtype=object)
+def write_manifest(sightings: Sightings, file: Path, **added: NDArray[Any]) -> None:
+    """Writes the known columns, the `added` ones, and the user's own. Paths keep their spelling."""
+    known = {name: c for name, c in sightings.columns().items() if name not in sightings.extra}
+    if "time" in known:
+        known["time"] = np.array(list(map(sightings.spelled_time, range(len(sightings)))), object)
+    columns = beside(known | added, sightings.extra)
     write_rows(file, [list(columns), *zip(*columns.values(), strict=True)])
 
 
@@ -40,3 +38,15 @@ def path_from(folder: Path, file: str) -> str:
     if real.drive != (start := folder.resolve()).drive:
         return real.as_posix()
     return Path(os.path.relpath(real, start)).as_posix()
+
+
+def as_listed_in(folder: Path, sightings: Sightings) -> Sightings:
+    """Returns the rows with their images and masks spelled for a manifest in `folder`."""
+    spell_parent = cache(lambda parent: path_from(folder, f"{parent}/_").removesuffix("_"))
+
+    def spelled(column: str) -> list[str]:
+        files = (sightings.file(row, column) for row in range(len(sightings)))
+        return [name and spell_parent(parent) + name for parent, name in map(os.path.split, files)]
+
+    masks = None if sightings.mask is None else spelled("mask")
+    return sightings.replace(path=spelled("path"), mask=masks)

@@ -1,1 +1,5 @@
-"""Stored sightings and their index. These take tables and arrays; `vreid.Gallery` adds a model."""
+"""`Gallery`, its two stores and its index."""
+
+from keras_vreid.gallery.gallery import Gallery
+
+__all__ = ["Gallery"]

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keras_vreid.atomic import atomic_file
-from keras_vreid.gallery.selection import Selection
+from keras_vreid.data.vectors import Vectors
 from keras_vreid.matching.neighbours import Rows
-from keras_vreid.matching.similarity import Vectors
+from keras_vreid.matching.selection import Selection
 
 INDEX_FORMAT = 1
 SAMPLES_A_LIST = 40

@@ -1,18 +1,21 @@
 """A gallery that many machines share: a schema in PostgreSQL, indexed by pgvector."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, ClassVar
 from urllib.parse import unquote
 
 import numpy as np
 
+from keras_vreid.data.vectors import Vectors
 from keras_vreid.errors import InputError, ServerError
 from keras_vreid.gallery import store
-from keras_vreid.gallery.selection import Selection
 from keras_vreid.matching.neighbours import Rows
-from keras_vreid.matching.similarity import Vectors, best_columns
+from keras_vreid.matching.selection import Selection
+from keras_vreid.matching.similarity import best_columns
+from keras_vreid.matching.site_fit import SiteFit
+from keras_vreid.model_choice import StoredModel
 
 _GALLERY_SETTING = re.compile(r"(?<=[?&])gallery=([^&]*)&?")
 _MOST_INDEXED_VALUES, _MOST_CANDIDATES = 4000, 1000
@@ -56,12 +59,46 @@ class PostgresStore(store.Store):
                     raise InputError(
                         f"{self.name} does not exist. Start it with `vreid gallery add`."
                     )
-                with self._connection.transaction():
-                    self._execute("SELECT pg_advisory_xact_lock(hashtext('keras-vreid'))")
-                    self._execute("CREATE EXTENSION IF NOT EXISTS vector SCHEMA public")
-                    self._execute(f'CREATE SCHEMA IF NOT EXISTS "{self._schema}"')
+                self._create_schema()
             register_vector(self._connection)
         super().__init__()
+
+    def _create_schema(self) -> None:
+        import psycopg
+
+        with self._connection.transaction():
+            self._execute("SELECT pg_advisory_xact_lock(hashtext('keras-vreid'))")
+            try:
+                self._execute("CREATE EXTENSION IF NOT EXISTS vector SCHEMA public")
+            except psycopg.errors.InsufficientPrivilege:
+                raise ServerError(
+                    f"The gallery {self.name} needs pgvector. A superuser must run this once, in "
+                    "that database: CREATE EXTENSION vector;"
+                ) from None
+            # IF NOT EXISTS would still ask for the right to create schemas.
+            if (
+                self._execute("SELECT to_regnamespace(?)::text", [f'"{self._schema}"']).fetchone()[
+                    0
+                ]
+                is None
+            ):
+                self._execute(f'CREATE SCHEMA "{self._schema}"')
+
+    def _is_owner(self) -> bool:
+        """Only an owner can alter, index or rewrite the table. To others, VACUUM only warns."""
+        statement = "SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = to_regclass(?)"
+        return self._execute(statement, [f'"{self._schema}".sightings']).fetchone()[0]
+
+    def migrate(self) -> None:
+        if self.setting("format") == "1" and not self._is_owner():
+            raise ServerError(
+                f"{self.name} needs new columns, which only the role that owns its tables can "
+                "add. As that role, add a sighting or run `vreid gallery rebuild`, once."
+            )
+        super().migrate()
+
+    def _is_among(self, column: str, labels: Sequence[str]) -> tuple[str, list[Any]]:
+        return f"{column} = ANY(?::text[])", [list(labels)]
 
     def close(self) -> None:
         self._connection.close()
@@ -115,10 +152,15 @@ class PostgresStore(store.Store):
             [each if isinstance(each, np.ndarray) else each.to_numpy() for each in stored]
         )
 
-    def set_model(self, model: store.StoredModel) -> None:
+    def set_model(self, model: StoredModel) -> None:
         # The index is for one size of embedding.
         self._execute(f'DROP INDEX IF EXISTS "{self._schema}".by_looks')
         super().set_model(model)
+
+    def set_site_fit(self, fit: SiteFit | None) -> None:
+        # Building the index anew is quicker than moving every row in it.
+        self._execute(f'DROP INDEX IF EXISTS "{self._schema}".by_looks')
+        super().set_site_fit(fit)
 
     def _is_indexed(self) -> bool:
         return self._execute(
@@ -159,7 +201,8 @@ class PostgresStore(store.Store):
     def reindex(self, anew: bool = False) -> None:
         def is_due() -> bool:
             fits = 0 < int(self.setting("features") or 0) <= _MOST_INDEXED_VALUES
-            return fits and self.count > store.EXACT_SIGHTINGS and not self._is_indexed()
+            is_large = self.count > store.EXACT_SIGHTINGS
+            return fits and is_large and not self._is_indexed() and self._is_owner()
 
         with self.transaction():
             if not (anew or is_due()):
@@ -168,22 +211,50 @@ class PostgresStore(store.Store):
             if anew:
                 self._execute(f'DROP INDEX IF EXISTS "{self._schema}".by_looks')
             if is_due():
-                half = f"halfvec({int(self.setting('features'))})"
-                self._execute("SET LOCAL maintenance_work_mem = '512MB'")
-                self._execute(
-                    f"CREATE INDEX by_looks ON sightings USING hnsw ((embedding::{half}) "
-                    "halfvec_ip_ops)"
-                )
-                self._execute("ANALYZE sightings")
+                self._build_index()
 
-    def remove(self, selection: Selection) -> int:
+    def _build_index(self) -> None:
+        import psycopg
+
+        half = f"halfvec({int(self.setting('features'))})"
+        statement = (
+            f"CREATE INDEX by_looks ON sightings USING hnsw ((embedding::{half}) halfvec_ip_ops)"
+        )
+        self._execute("SET LOCAL maintenance_work_mem = '512MB'")
+        try:
+            with self._connection.transaction():
+                self._execute(statement)
+        except (psycopg.errors.DiskFull, psycopg.errors.OutOfMemory):
+            # Parallel workers build it in shared memory, of which Docker gives only 64 MB.
+            self._execute("SET LOCAL max_parallel_maintenance_workers = 0")
+            self._execute(statement)
+        self._execute("ANALYZE sightings")
+
+    def remove(self, find: Callable[[store.Store], Rows]) -> int:
         with self.transaction(write=True):
-            count = len(self._delete(selection))
-        if count:
-            # A deleted row stays in the table's files, and in the planner's samples, until this.
-            with self._lock, self._explaining_failure():
-                self._execute("VACUUM (FULL, ANALYZE) sightings")
-        return count
+            if not self._is_owner():
+                raise ServerError(
+                    f"Only the role that owns the tables of {self.name} can rewrite their files, "
+                    "which erasing needs. Connect as that role. Nothing was erased."
+                )
+            self._delete(erased := find(self))
+            needs_vacuum = self.setting("needs_vacuum")
+        if needs_vacuum:
+            try:
+                self._rewrite()
+            except ServerError as error:
+                raise self._erased_but(len(erased), error) from None
+        return len(erased)
+
+    def _rewrite(self) -> None:
+        """A deleted row stays in the table's files, and in the planner's samples, until this."""
+        with self._lock, self._explaining_failure():
+            # It builds the index again, and so could run out of shared memory too.
+            self._execute("SET max_parallel_maintenance_workers = 0")
+            self._execute("VACUUM (FULL, ANALYZE) sightings")
+            self._execute("RESET max_parallel_maintenance_workers")
+        with self.transaction(write=True):
+            self._set(needs_vacuum="")
 
 
 def _settings(url: str) -> dict[str, Any]:

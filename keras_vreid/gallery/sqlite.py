@@ -1,8 +1,9 @@
 """A gallery in a folder: SQLite holds everything, and an index file is derived from it."""
 
+import json
 import logging
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, ClassVar
@@ -10,6 +11,7 @@ from typing import Any, ClassVar
 import numpy as np
 from filelock import FileLock
 
+from keras_vreid.data.vectors import Vectors
 from keras_vreid.errors import InputError
 from keras_vreid.gallery import store
 from keras_vreid.gallery.index import (
@@ -20,9 +22,9 @@ from keras_vreid.gallery.index import (
     camera_hashes,
     lists_for,
 )
-from keras_vreid.gallery.selection import Selection
 from keras_vreid.matching.neighbours import Rows
-from keras_vreid.matching.similarity import Vectors, best_columns
+from keras_vreid.matching.selection import Selection
+from keras_vreid.matching.similarity import best_columns
 
 DATABASE_FILE, INDEX_FILE = "gallery.sqlite", "index.npz"
 
@@ -49,7 +51,7 @@ class SqliteStore(store.Store):
             raise InputError(f"{folder} does not exist. Start it with `vreid gallery add`.")
         # One listing, because another process may be starting the same gallery.
         names = [entry.name for entry in folder.iterdir()] if folder.is_dir() else []
-        if folder.is_file() or (names and DATABASE_FILE not in names):
+        if folder.is_file() or (set(names) - {"lost+found"} and DATABASE_FILE not in names):
             raise InputError(f"{folder} is not a gallery. Name a gallery, or a new folder.")
         folder.mkdir(parents=True, exist_ok=True)
         self._index: Index | None = None
@@ -98,6 +100,9 @@ class SqliteStore(store.Store):
     def _has_tables(self) -> bool:
         return bool(self._execute("SELECT count(*) FROM sqlite_master").fetchone()[0])
 
+    def _is_among(self, column: str, labels: Sequence[str]) -> tuple[str, list[Any]]:
+        return f"{column} IN (SELECT value FROM json_each(?))", [json.dumps(labels)]
+
     def _pack(self, vector: Vectors) -> bytes:
         return vector.astype("<f4", copy=False).tobytes()
 
@@ -134,7 +139,7 @@ class SqliteStore(store.Store):
                     ids = ids[
                         [name in selection.cameras for name in self._by_id("id, camera", ids)[1]]
                     ]
-                cosines = self.embeddings(ids) @ query
+                cosines = self.embeddings(ids, searched=True) @ query
                 best = best_columns(-cosines, count)
                 results.append((ids[best], cosines[best]))
         return results
@@ -192,13 +197,13 @@ class SqliteStore(store.Store):
         index, lists = self._current_index(), lists_for(self.count)
         ids = np.random.default_rng(0).permutation(self.ids(Selection()))
         if index is None or lists > 2 * index.faiss_index.nlist:
-            sample = self.embeddings(ids[: SAMPLES_A_LIST * lists])
+            sample = self.embeddings(ids[: SAMPLES_A_LIST * lists], searched=True)
             index = Index.train(self.setting("generation"), sample, lists)
         self._index, held = None, len(index.lists)
         logger.info(f"Indexing {len(ids) - index.faiss_index.ntotal:,} sightings.")
         index.extend(self._rows_after(index.last_id))
         if len(index.lists) > 1.5 * held:
-            index.tune(self.embeddings(ids[-100:]))
+            index.tune(self.embeddings(ids[-100:], searched=True))
         self._index = index
         return index
 
@@ -210,25 +215,29 @@ class SqliteStore(store.Store):
                 leftover.unlink()
             yield
 
-    def remove(self, selection: Selection) -> int:
+    def remove(self, find: Callable[[store.Store], Rows]) -> int:
         with self._index_lock():
             with self.transaction(write=True):
-                index, erased = self._current_index(), self._delete(selection)
+                index = self._current_index()
+                self._delete(erased := find(self))
                 if len(erased):
                     # First, so that no moment leaves an erased row in the index alone.
                     self._file.unlink(missing_ok=True)
                     self._index = self._recent_of = None
-                    self._set(needs_vacuum="yes")
                 generation, count = self.setting("generation"), self.count
                 needs_vacuum = self.setting("needs_vacuum")
-            if needs_vacuum:
-                # Deleted rows are zeroed, but a rearranged page may hold a stray copy.
-                with self._explaining_failure():
+            try:
+                if needs_vacuum:
+                    # Deleted rows are zeroed, but a rearranged page may hold a stray copy.
                     self._execute("VACUUM")
-                with self.transaction(write=True):
-                    self._set(needs_vacuum="")
+                    with self.transaction(write=True):
+                        self._set(needs_vacuum="")
+            except (sqlite3.Error, InputError) as error:
+                raise self._erased_but(len(erased), error) from error
             if index and len(erased) and count > store.EXACT_SIGHTINGS:
                 index.erase(erased, generation)
-                index.save(self._file)
                 self._index = index
+                # Without its file, the next search builds another.
+                with suppress(OSError):
+                    index.save(self._file)
         return len(erased)

@@ -1,48 +1,40 @@
 """The tables of a gallery, and every statement that SQLite and PostgreSQL share."""
 
+import base64
+import json
 import os
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
+from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from keras_vreid.data.sightings import Clock, Sightings, clocks_of, require_comparable
+from keras_vreid.data.clocks import Clock, Times, require_comparable
+from keras_vreid.data.labels import as_labels
+from keras_vreid.data.sightings import Sightings, clocks_of
+from keras_vreid.data.times import FIRST_UNIX_SECONDS
+from keras_vreid.data.vectors import Vectors
 from keras_vreid.errors import InputError
-from keras_vreid.gallery.selection import Selection
+from keras_vreid.formats import require_readable
 from keras_vreid.matching.neighbours import Rows
-from keras_vreid.matching.similarity import Vectors
+from keras_vreid.matching.selection import Selection
+from keras_vreid.matching.site_fit import SiteFit
+from keras_vreid.model_choice import StoredModel
 
-GALLERY_FORMAT = 1
+GALLERY_FORMAT = 2
 # Up to this many sightings, a search compares with every one.
 EXACT_SIGHTINGS = 50_000
 
 _VALUES_A_STATEMENT = 5000
-_FACTS = "id, path, file, vehicle, camera, track, time"
-
-
-@dataclass(frozen=True)
-class StoredModel:
-    """What made a gallery's embeddings. It has files, or an address, or is known by neither."""
-
-    fingerprint: str
-    features: int
-    name: str = ""
-    address: str = ""
-    files: dict[str, bytes] = field(default_factory=dict, repr=False)
-
-    def require(self, fingerprint: str, features: int) -> None:
-        if (fingerprint, features) != (self.fingerprint, self.features):
-            own, given = (each or "of unknown origin" for each in (self.fingerprint, fingerprint))
-            raise InputError(
-                f"The gallery holds model {own} ({self.features} values), but the model given is "
-                f"{given} ({features} values). Leave the model out, or switch with "
-                "`vreid gallery rebuild --model`."
-            )
+_LABELS = ("vehicle", "camera", "track")
+# What format 2 adds to `sightings`. `extra` is the user's own columns, as JSON. In a gallery that
+# has fitted its site, `embedding` is the fitted vector and `unfitted` is the model's own.
+_NEW_COLUMNS = {"utc_offset": "DOUBLE PRECISION", "extra": "TEXT", "unfitted": "{vector}"}
 
 
 class Crop(NamedTuple):
@@ -63,6 +55,7 @@ class Store(ABC):
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
+        self._site_fit: tuple[str, SiteFit | None] = "", None
         with self.transaction():
             is_new = not self._has_tables()
         if is_new:
@@ -70,8 +63,7 @@ class Store(ABC):
                 if not self._has_tables():
                     self._create_tables()
         with self.transaction():
-            if (version := self.setting("format")) != str(GALLERY_FORMAT):
-                raise InputError(f"{self.name} has gallery format {version}. Upgrade keras-vreid.")
+            require_readable(self.name, int(self.setting("format")), GALLERY_FORMAT)
 
     @abstractmethod
     def _transaction(self, write: bool) -> AbstractContextManager[None]: ...
@@ -98,8 +90,12 @@ class Store(ABC):
         """Returns, for each query, the ids of its best matches and their exact cosines."""
 
     @abstractmethod
-    def remove(self, selection: Selection) -> int:
-        """Erases sightings from the tables and the index, and returns how many."""
+    def _is_among(self, column: str, labels: Sequence[str]) -> tuple[str, list[Any]]:
+        """Returns a condition with one parameter, however many labels there are."""
+
+    @abstractmethod
+    def remove(self, find: Callable[["Store"], Rows]) -> int:
+        """Erases the ids that `find` gives from the tables and the index, and counts them."""
 
     @abstractmethod
     def reindex(self, anew: bool = False) -> None:
@@ -126,8 +122,31 @@ class Store(ABC):
             "CREATE INDEX by_time ON sightings (time)",
         ):
             self._execute(statement.format(**self._TYPES))
-        self._set(format=GALLERY_FORMAT, count=0)
+        self._set(format=1, count=0)
         self._start_generation()
+        self.migrate()
+
+    def migrate(self) -> None:
+        """Brings the tables to the present format, within the write that first needs it.
+
+        Both databases change their tables in transactions, so a kill leaves the old format whole.
+        """
+        if self.setting("format") == "1":
+            for name, kind in _NEW_COLUMNS.items():
+                self._execute(f"ALTER TABLE sightings ADD {name} {kind.format(**self._TYPES)}")
+            self._set(format=2)
+
+    def _readable(self, *columns: str) -> str:
+        """Lists columns for a query. A gallery that is only read is never migrated."""
+        is_old = self.setting("format") == "1"
+        return ", ".join("NULL" if is_old and name in _NEW_COLUMNS else name for name in columns)
+
+    def _erased_but(self, count: int, error: Exception) -> InputError:
+        return InputError(
+            f"{count} sighting(s) were erased from {self.name}, but its files could not be "
+            f"rewritten, so traces of them may remain ({error.__cause__ or error}). Make room for "
+            "twice the gallery's size, and repeat the command."
+        )
 
     def setting(self, name: str) -> str:
         row = self._execute("SELECT value FROM settings WHERE name = ?", [name]).fetchone()
@@ -165,7 +184,36 @@ class Store(ABC):
         settings = asdict(model)
         self._execute("DELETE FROM model_files")
         self._execute_many("INSERT INTO model_files VALUES (?, ?)", settings.pop("files").items())
-        self._set(**settings)
+        self._set(**settings, site_fit="")
+
+    @property
+    def site_fit(self) -> SiteFit | None:
+        if self._site_fit[0] != (generation := self.setting("generation")):
+            stored = base64.b64decode(self.setting("site_fit"))
+            self._site_fit = generation, SiteFit.from_bytes(stored) if stored else None
+        return self._site_fit[1]
+
+    def set_site_fit(self, fit: SiteFit | None) -> None:
+        """Rewrites the vectors that are searched, and keeps the model's own."""
+        self.migrate()
+        self._set(site_fit="" if fit is None else base64.b64encode(fit.to_bytes()).decode())
+        self._start_generation()
+        ids = self.ids(Selection())
+        for part in np.array_split(ids, len(ids) // _VALUES_A_STATEMENT + 1):
+            self._update_vectors(part, self.embeddings(part))
+
+    def as_searched(self, vectors: Vectors) -> Vectors:
+        return vectors if (fit := self.site_fit) is None else fit.apply(vectors)
+
+    def _vector_columns(self, vectors: Vectors) -> tuple[Iterable[Any], Iterable[Any]]:
+        """Returns the values for `embedding` and `unfitted`."""
+        if (fit := self.site_fit) is None or fit.is_identity:
+            return map(self._pack, vectors), [None] * len(vectors)
+        return map(self._pack, fit.apply(vectors)), map(self._pack, vectors)
+
+    def _update_vectors(self, ids: Rows, vectors: Vectors) -> None:
+        rows = zip(*self._vector_columns(vectors), ids.tolist(), strict=True)
+        self._execute_many("UPDATE sightings SET embedding = ?, unfitted = ? WHERE id = ?", rows)
 
     def known(self, keys: list[bytes]) -> set[bytes]:
         return {bytes(key) for (key,) in self._among("key", "key", keys)}
@@ -177,39 +225,83 @@ class Store(ABC):
     def insert(self, sightings: Sightings, crops: list[Crop], vectors: Vectors) -> int:
         """Returns how many of the rows were new."""
         self.require_clock(sightings)
-        columns, now = sightings.columns(), time.time()
-        labels = [columns.get(name, [""] * len(crops)) for name in ("vehicle", "camera", "track")]
-        times = [None if t != t else float(t) for t in columns.get("time", [np.nan] * len(crops))]
-        if any(each is not None for each in times):
-            self._set(clock=sightings.clock)
+        self.migrate()
+        count, (seconds, clock, offsets) = len(crops), sightings.times
+        if not np.isnan(seconds).all():
+            self._set(clock=clock)
+        columns: dict[str, Iterable[Any]] = {
+            "key": (crop.key for crop in crops),
+            "digest": (crop.digest for crop in crops),
+            "path": map(os.fsencode, sightings.path),
+            "file": (os.fsencode(crop.file) for crop in crops),
+            "image": (crop.image for crop in crops),
+            **{name: sightings.columns().get(name, [""] * count) for name in _LABELS},
+            "time": (None if each != each else each for each in seconds.tolist()),
+            "utc_offset": [None] * count if offsets is None else offsets.tolist(),
+            "extra": (_as_json(_extra_of(sightings, row)) for row in range(count)),
+            "added": [time.time()] * count,
+        }
+        columns["embedding"], columns["unfitted"] = self._vector_columns(vectors)
         added = self._execute_many(
-            "INSERT INTO sightings (key, digest, path, file, vehicle, camera, track, time, added,"
-            " embedding, image) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
-            (
-                (
-                    c.key,
-                    c.digest,
-                    *map(os.fsencode, (path, c.file)),
-                    *facts,
-                    now,
-                    self._pack(v),
-                    c.image,
-                )
-                for c, path, v, *facts in zip(
-                    crops, sightings.path, vectors, *labels, times, strict=True
-                )
-            ),
+            f"INSERT INTO sightings ({', '.join(columns)}) "
+            f"VALUES ({', '.join('?' * len(columns))}) ON CONFLICT DO NOTHING",
+            zip(*columns.values(), strict=True),
         )
         self._set(count=self.count + added)
         return added
 
-    def replace_embeddings(self, ids: Rows, vectors: Vectors) -> None:
-        rows = ((self._pack(vector), int(id_)) for id_, vector in zip(ids, vectors, strict=True))
-        self._execute_many("UPDATE sightings SET embedding = ? WHERE id = ?", rows)
-        self._start_generation()
+    def corrections(self, sightings: Sightings, crops: list[Crop]) -> list[list[Any]]:
+        """Returns what `correct` must write for these stored crops. An empty cell changes nothing.
 
-    def ids(self, selection: Selection) -> Rows:
-        condition, values = self._where(selection)
+        A crop's last row counts. Its file is updated only if the stored one has gone.
+        """
+        row_of, changes = {crop.key: row for row, crop in enumerate(crops)}, []
+        columns = self._readable("key", "vehicle", "track", "extra", "file")
+        for key, vehicle, track, extra, file in self._among(columns, "key", list(row_of)):
+            crop, file = crops[row := row_of[bytes(key)]], os.fsdecode(bytes(file))
+            stored = [vehicle, track, json.loads(extra or "{}"), file]
+            is_moved = crop.file not in ("", file) and not (file and Path(file).exists())
+            wanted: list[Any] = [
+                (sightings.vehicle is not None and sightings.vehicle[row]) or vehicle,
+                (sightings.track is not None and sightings.track[row]) or track,
+                stored[2] | _extra_of(sightings, row),
+                crop.file if is_moved else file,
+            ]
+            if wanted != stored:
+                changes.append([*wanted[:2], _as_json(wanted[2]), os.fsencode(wanted[3]), crop.key])
+        return changes
+
+    def correct(self, corrections: list[list[Any]]) -> None:
+        self.migrate()
+        self._execute_many(
+            "UPDATE sightings SET vehicle = ?, track = ?, extra = ?, file = ? WHERE key = ?",
+            corrections,
+        )
+
+    def replace_embeddings(self, ids: Rows, vectors: Vectors) -> None:
+        self.migrate()
+        self._start_generation()
+        self._update_vectors(ids, vectors)
+
+    def ids(
+        self,
+        selection: Selection,
+        *,
+        vehicles: Sequence[str] | None = None,
+        older_than: float | None = None,
+    ) -> Rows:
+        """`older_than` is Unix time. Age goes by a row's date or, failing one, its adding."""
+        parts = [self._where(selection)]
+        if vehicles is not None:
+            parts.append(self._is_among("vehicle", vehicles))
+        if older_than is not None and self.clock == "local":
+            # A local time is compared with the limit as the clock on the wall showed it.
+            on_wall = older_than + time.localtime(max(0, older_than)).tm_gmtoff
+            parts.append(("coalesce(time < ?, added < ?)", [on_wall, older_than]))
+        elif older_than is not None:
+            is_date = "1 = 1" if self.clock == "utc" else f"time >= {FIRST_UNIX_SECONDS}"
+            parts.append((f"coalesce(CASE WHEN {is_date} THEN time END, added) < ?", [older_than]))
+        condition, values = _all_of(parts)
         rows = self._execute(f"SELECT id FROM sightings WHERE {condition} ORDER BY id", values)
         return np.array([id_ for (id_,) in rows], dtype=np.int64)
 
@@ -218,19 +310,38 @@ class Store(ABC):
 
     def sightings(self, ids: Rows) -> Sightings:
         """Returns these rows in this order. `path` is the file that opens, where there is one."""
-        _, spelled, files, vehicle, camera, track, times = self._by_id(_FACTS, ids)
-        return Sightings(
-            (os.fsdecode(bytes(file or path)) for path, file in zip(spelled, files, strict=True)),
+        columns = self._readable("id", "path", "file", *_LABELS, "time", "utc_offset", "extra")
+        _, spelled, files, vehicle, camera, track, seconds, offsets, extra = self._by_id(
+            columns, ids
+        )
+        clock, extra = self.clock or "seconds", [json.loads(each) if each else {} for each in extra]
+        offsets = np.nan_to_num(np.array(offsets, np.float64)) if clock == "utc" else None
+        names = dict.fromkeys(name for row in extra for name in row)
+        spelled = [os.fsdecode(bytes(path)) for path in spelled]
+        sightings = Sightings(
+            (os.fsdecode(bytes(file)) or path for path, file in zip(spelled, files, strict=True)),
             vehicle=vehicle,
             camera=camera,
             track=track,
-            time=[np.nan if t is None else t for t in times] if self.clock else None,
-            clock=self.clock or "seconds",
+            time=Times(np.array(seconds, np.float64), clock, offsets),
+            extra={name: [row.get(name, "") for row in extra] for name in names},
             source=self.name,
+            held={},
         )
+        sightings.listed_as = as_labels(spelled)
+        return sightings
 
-    def spelled_paths(self, ids: Rows) -> list[str]:
-        return [os.fsdecode(bytes(path)) for path in self._by_id("id, path", ids)[1]]
+    def origins(self) -> Iterator[tuple[int, str, str, bytes]]:
+        """Yields every row's id, its path as it was spelled, its file and its content's hash."""
+        for id_, *paths, digest in self._execute("SELECT id, path, file, digest FROM sightings"):
+            yield id_, os.fsdecode(bytes(paths[0])), os.fsdecode(bytes(paths[1])), bytes(digest)
+
+    def labels(self, column: str) -> list[str]:
+        return [label for (label,) in self._execute(f"SELECT DISTINCT {column} FROM sightings")]
+
+    def has_camera(self, name: str) -> bool:
+        statement = "SELECT 1 FROM sightings WHERE camera = ? LIMIT 1"
+        return self._execute(statement, [name]).fetchone() is not None
 
     def crops(self, ids: Rows) -> list[Crop]:
         _, *columns = self._by_id("id, key, digest, file, image", ids)
@@ -239,62 +350,64 @@ class Store(ABC):
             for key, digest, file, image in zip(*columns, strict=True)
         ]
 
-    def embeddings(self, ids: Rows) -> Vectors:
+    def embeddings(self, ids: Rows, searched: bool = False) -> Vectors:
+        """Returns the model's own vectors, or else those that are searched."""
+        column = "embedding" if searched else f"coalesce({self._readable('unfitted')}, embedding)"
         vectors = np.empty((len(ids), int(self.setting("features") or 0)), dtype=np.float32)
         for start in range(0, len(ids), _VALUES_A_STATEMENT):
             span = slice(start, start + _VALUES_A_STATEMENT)
-            vectors[span] = self._unpack(self._by_id("id, embedding", ids[span])[1])
+            vectors[span] = self._unpack(self._by_id(f"id, {column}", ids[span])[1])
         return vectors
 
-    def summary(self) -> tuple[dict[str, int], float | None, float | None]:
-        """Returns the count for each camera, and the first and the last time."""
+    def summary(self) -> tuple[dict[str, int], Sightings]:
+        """Returns the count for each camera, and the first and the last row that have a time."""
         counts = self._execute("SELECT camera, count(*) FROM sightings GROUP BY camera ORDER BY 1")
         cameras = dict(counts.fetchall())
-        first, last = (
-            self._execute(f"SELECT {end}(time) FROM sightings").fetchone()[0]
-            for end in ("min", "max")
-        )
-        return cameras, first, last
+        statement = "SELECT id FROM sightings WHERE time IS NOT NULL ORDER BY time {} LIMIT 1"
+        ends = [id_ for way in ("ASC", "DESC") for (id_,) in self._execute(statement.format(way))]
+        return cameras, self.sightings(np.array(ends, np.int64))
 
-    def _delete(self, selection: Selection) -> Rows:
-        if len(ids := self.ids(selection)):
+    def _delete(self, ids: Rows) -> None:
+        """Notes that the files must be rewritten, so that a failure to do so is not forgotten."""
+        if len(ids):
             self._execute_many("DELETE FROM sightings WHERE id = ?", ([i] for i in ids.tolist()))
-            self._set(count=self.count - len(ids))
+            self._set(count=self.count - len(ids), needs_vacuum="yes")
             self._start_generation()
-        return ids
 
     def _where(self, selection: Selection) -> tuple[str, list[Any]]:
         """Returns a condition and its values. A user's text is only ever a value."""
-        parts: list[tuple[str, Sequence[Any]]] = [("1 = 1", [])]
-        for column, names in (("camera", selection.cameras), ("vehicle", selection.vehicles)):
-            if names is not None:
-                parts.append((_is_among(column, names), names))
-        if selection.paths is not None:
-            paths = [os.fsencode(path) for path in selection.paths if path]
-            parts.append((f"({_is_among('path', paths)} OR {_is_among('file', paths)})", 2 * paths))
+        parts: list[tuple[str, list[Any]]] = [("1 = 1", [])]
+        if selection.cameras is not None:
+            parts.append(self._is_among("camera", selection.cameras))
         for test, bound in (("time >= ?", selection.since), ("time < ?", selection.until)):
             if bound is not None:
                 parts.append((test, [bound]))
-        if selection.older_than is not None:
-            dated = self.clock in ("local", "utc")
-            # A local time is compared with the present as the clock on the wall shows it.
-            shift = time.localtime().tm_gmtoff if self.clock == "local" else 0
-            age = f"coalesce(time - {shift}, added)" if dated else "added"
-            parts.append((f"{age} < ?", [selection.older_than]))
-        return " AND ".join(test for test, _ in parts), [v for _, values in parts for v in values]
+        return _all_of(parts)
 
     def _among(self, columns: str, column: str, values: Sequence[Any]) -> Iterator[Any]:
         for start in range(0, len(values), _VALUES_A_STATEMENT):
             part = values[start : start + _VALUES_A_STATEMENT]
-            statement = f"SELECT {columns} FROM sightings WHERE {_is_among(column, part)}"
+            statement = (
+                f"SELECT {columns} FROM sightings WHERE {column} IN ({', '.join('?' * len(part))})"
+            )
             yield from self._execute(statement, part)
 
-    def _by_id(self, columns: str, ids: Rows) -> list[list[Any]]:
+    def _by_id(self, columns: str, ids: Rows) -> list[Any]:
         """Returns each of `columns`, which start with the id, in the order of `ids`."""
         wanted = ids.tolist()
         found = {row[0]: row for row in self._among(columns, "id", wanted)}
-        return [[found[id_][n] for id_ in wanted] for n in range(columns.count(",") + 1)]
+        return list(zip(*map(found.__getitem__, wanted), strict=True)) or [()] * (
+            columns.count(",") + 1
+        )
 
 
-def _is_among(column: str, values: Sequence[Any]) -> str:
-    return f"{column} IN ({', '.join('?' * len(values)) or 'NULL'})"
+def _all_of(parts: list[tuple[str, list[Any]]]) -> tuple[str, list[Any]]:
+    return " AND ".join(test for test, _ in parts), [v for _, values in parts for v in values]
+
+
+def _extra_of(sightings: Sightings, row: int) -> dict[str, str]:
+    return {name: column[row] for name, column in sightings.extra.items() if column[row]}
+
+
+def _as_json(extra: dict[str, str]) -> str | None:
+    return json.dumps(extra) if extra else None

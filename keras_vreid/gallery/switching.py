@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from keras_vreid.data.images import read_image
+from keras_vreid.data.stamps import digest_of
+from keras_vreid.data.vectors import Vectors
 from keras_vreid.errors import ImageError, InputError
-from keras_vreid.gallery.crops import digest_of
-from keras_vreid.gallery.selection import Selection
-from keras_vreid.gallery.store import Crop, Store, StoredModel
-from keras_vreid.matching.similarity import Vectors
+from keras_vreid.gallery.store import Crop, Store
+from keras_vreid.matching.selection import Selection
+from keras_vreid.model_choice import StoredModel
 
 _ROWS_AT_ONCE = 2048
 
@@ -37,7 +38,7 @@ def embed_again(
             for ids in np.array_split(missing, len(missing) // _ROWS_AT_ONCE + 1):
                 with store.transaction():
                     ids = store.existing(ids)
-                    stored = zip(store.crops(ids), store.spelled_paths(ids), strict=True)
+                    stored = zip(store.crops(ids), store.sightings(ids).path, strict=True)
                 held.write(embed(_content(*each) for each in stored).tobytes())
                 done = np.concatenate([done, ids])
 

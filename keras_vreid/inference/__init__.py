@@ -1,14 +1,12 @@
 """From images to embeddings."""
 
 from keras_vreid.inference.embedder import Embedder
-from keras_vreid.inference.embeddings_file import Embeddings
 from keras_vreid.inference.engine import Engine, LocalEngine
 from keras_vreid.inference.engines import ModelSource, register_engine
 from keras_vreid.inference.masker import Masker
 
 __all__ = [
     "Embedder",
-    "Embeddings",
     "Engine",
     "LocalEngine",
     "Masker",

@@ -5,12 +5,13 @@ import tempfile
 from pathlib import Path
 
 from keras_vreid.errors import InputError
-from keras_vreid.gallery.store import StoredModel
 from keras_vreid.inference.address import is_address
 from keras_vreid.inference.embedder import Embedder
+from keras_vreid.model_choice import StoredModel
 from keras_vreid.startup import import_keras
-from keras_vreid.zoo.card import CARD_FILE, Card
+from keras_vreid.zoo.card import Card
 from keras_vreid.zoo.presets import from_preset, locate
+from keras_vreid.zoo.weights import standalone_files
 
 
 def pack(embedder: Embedder) -> StoredModel:
@@ -22,19 +23,16 @@ def pack(embedder: Embedder) -> StoredModel:
         return StoredModel(*identity, name=str(model), address=str(model))
     with tempfile.TemporaryDirectory() as scratch:
         folder = locate(model) if isinstance(model, str | os.PathLike) else None
-        if folder is None or folder.is_file() or Card.read(folder).parts:
+        if folder is None or folder.is_file() or (files := standalone_files(folder)) is None:
             import_keras()
             from keras_vreid.zoo.storage import save_model
 
             save_model(model if folder is None else from_preset(folder), scratch)
-            folder = Path(scratch)
+            files = standalone_files(folder := Path(scratch))
         card = Card.read(folder)
-        if card.fingerprint != embedder.fingerprint:
-            raise InputError("The model has changed since its `Embedder` was made. Make a new one.")
-        names = [CARD_FILE, *(Path(name).name for name in card.files)]
-        return StoredModel(
-            *identity, card.name, files={n: (folder / n).read_bytes() for n in names}
-        )
+    if card.fingerprint != embedder.fingerprint:
+        raise InputError("The model has changed since its `Embedder` was made. Make a new one.")
+    return StoredModel(*identity, card.name, files=files or {})
 
 
 def unpack(model: StoredModel, engine: str, precision: str) -> Embedder:

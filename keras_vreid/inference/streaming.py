@@ -15,6 +15,7 @@ from keras_vreid.data.images import (
     read_image,
     read_row,
 )
+from keras_vreid.data.loading import as_several, is_table_or_path
 from keras_vreid.data.reading import read_sightings
 from keras_vreid.data.sightings import Sightings
 from keras_vreid.errors import ImageError, InputError
@@ -77,25 +78,13 @@ def _embed_batch(engine: Engine, batch: list[tuple[int, Reader]]) -> tuple[Batch
 
 def _readers(images: Images, decode: Decoder) -> tuple[Iterator[Reader], int | None]:
     """Returns a function that reads each image, and their number where it is known."""
-    if isinstance(images, Sightings | str | os.PathLike):
+    if is_table_or_path(images):
         sightings = read_sightings(images)
         rows = range(len(sightings))
         return (partial(read_row, sightings, row, decode) for row in rows), len(rows)
     images = as_several(images)
     count = len(images) if isinstance(images, Sized) else None
     return (_reader(position, image, decode) for position, image in enumerate(images)), count
-
-
-def as_several(images: Any) -> Iterable[Any]:
-    """Wraps a single image in a list."""
-    is_one = isinstance(images, bytes) or not isinstance(images, Iterable) or _is_one_array(images)
-    return [images] if is_one else images
-
-
-def _is_one_array(images: Any) -> bool:
-    if not isinstance(images, np.ndarray) or images.dtype.kind not in "uif":
-        return False
-    return images.ndim == 2 or (images.ndim == 3 and images.shape[2] <= 4)
 
 
 def _reader(position: int, image: Any, decode: Decoder) -> Reader:

@@ -1,27 +1,32 @@
-"""Is it the same vehicle? A probability for each score, and a bar for a chosen false-match rate."""
+"""Is it the same vehicle? A score's probability, and the threshold for a false-match rate."""
 
-import json
 import math
-from dataclasses import asdict, dataclass, replace
+import os
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from keras_vreid.atomic import atomic_file
-from keras_vreid.data.sightings import Sightings, label_codes
+from keras_vreid.atomic import is_marked, output_file, require_suffix
+from keras_vreid.data.labels import label_codes
+from keras_vreid.data.sightings import Sightings
+from keras_vreid.data.vectors import Vectors, as_vectors, unit_vectors
 from keras_vreid.errors import InputError
+from keras_vreid.formats import JsonFormat
+from keras_vreid.matching.fusion import make_tracks
 from keras_vreid.matching.fusion_fit import Values, logistic_step, sigmoid
 from keras_vreid.matching.neighbours import Rows, all_neighbours
+from keras_vreid.matching.pairing import pair_tracks
 from keras_vreid.matching.results import SearchResult
-from keras_vreid.matching.similarity import Vectors, as_vectors, unit_vectors
 
-CALIBRATION_FORMAT = 1
 MOST_FITTED = 20_000
 
 _RIVALS, _MOST_QUERIES, _FEWEST_VEHICLES = 30, 5000, 20
 # A rate is established once this many of the data's vehicles would get a false match at it.
 _FEWEST_ERRORS = 3
+_LIKELY = 0.5
 
 
 @dataclass(frozen=True)
@@ -144,20 +149,25 @@ class MatchCalibration:
             for result in results
         ]
 
-    def save(self, file: str | Path) -> None:
+    def to_json(self) -> bytes:
+        return _FORMAT.encode(self)
+
+    def save(self, file: str | os.PathLike[str]) -> None:
         """Writes a .json file. It holds scores only."""
-        with atomic_file(file) as staging:
-            staging.write_bytes(json.dumps({"format": CALIBRATION_FORMAT, **asdict(self)}).encode())
+        with calibration_output(file) as staging:
+            staging.write_bytes(self.to_json())
 
     @classmethod
-    def load(cls, file: str | Path) -> "MatchCalibration":
-        try:
-            fields = json.loads(Path(file).read_bytes())
-            if (version := fields.pop("format")) == CALIBRATION_FORMAT:
-                return cls(**fields)
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
-            raise InputError(f"{file} is damaged, or is not a calibration.") from error
-        raise InputError(f"{file} has format {version}. Upgrade keras-vreid.")
+    def load(cls, file: str | os.PathLike[str]) -> "MatchCalibration":
+        return _FORMAT.read(Path(file))
+
+
+_FORMAT = JsonFormat(MatchCalibration, "a calibration")
+
+
+def calibration_output(file: str | os.PathLike[str]) -> AbstractContextManager[Path]:
+    """Yields the path to write a user's file at. It replaces only an earlier calibration."""
+    return output_file(require_suffix(file, ".json"), is_marked('"rivals": [['))
 
 
 def _vehicles(units: Vectors, sightings: Sightings) -> tuple[Rows, Rows, bool]:
@@ -167,8 +177,6 @@ def _vehicles(units: Vectors, sightings: Sightings) -> tuple[Rows, Rows, bool]:
         codes = label_codes(sightings.vehicle[rows])
         if _FEWEST_VEHICLES <= codes.max(initial=0) + 1 < len(rows):
             return rows, codes, True
-    from keras_vreid.traffic.linking import link_sightings
-
     if sightings.camera is None:
         raise InputError(
             f"{sightings.source} needs vehicle labels, or else cameras, to calibrate on."
@@ -179,7 +187,24 @@ def _vehicles(units: Vectors, sightings: Sightings) -> tuple[Rows, Rows, bool]:
         else np.argsort(sightings.time, kind="stable")
     )
     rows = rows[-MOST_FITTED:]
-    return rows, link_sightings(units[rows], sightings[rows], precision=0).vehicles, False
+    rows = rows[sightings.camera[rows] != ""]
+    return rows, _likely_vehicles(units[rows], sightings[rows]), False
+
+
+def _likely_vehicles(units: Vectors, sightings: Sightings) -> Rows:
+    """Numbers each row's vehicle, by joining the tracks that may well be one."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    sightings.require_durations()
+    tracks = make_tracks(units, sightings, "default")
+    times = None if np.isnan(tracks.starts).any() else tracks.starts
+    first, second, probability = pair_tracks(tracks.vectors, label_codes(tracks.cameras), times)
+    is_likely, count = probability > _LIKELY, len(tracks.vectors)
+    links = coo_array(
+        (probability[is_likely], (first[is_likely], second[is_likely])), (count, count)
+    )
+    return connected_components(links, directed=False)[1][tracks.of_row]
 
 
 def _match_cosines(units: Vectors, codes: Rows, tracks: Rows) -> Vectors:

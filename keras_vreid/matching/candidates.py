@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from keras_vreid.data.vectors import Vectors
 from keras_vreid.matching.neighbours import Rows, all_neighbours
-from keras_vreid.matching.similarity import Vectors
 from keras_vreid.progress import progress_bar
 
 _UNTIMED_CANDIDATES = 24

@@ -9,7 +9,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_vreid.data.sightings import Sightings, label_codes
+from keras_vreid.data.labels import label_codes
+from keras_vreid.data.sightings import Sightings
+from keras_vreid.data.vectors import Vectors, unit_vectors
 from keras_vreid.errors import InputError
 from keras_vreid.matching.fusion import (
     Evidence,
@@ -20,7 +22,7 @@ from keras_vreid.matching.fusion import (
 )
 from keras_vreid.matching.neighbours import Rows
 from keras_vreid.matching.reranking import expanded, reranked_blocks
-from keras_vreid.matching.similarity import Vectors, distance_blocks, unit_vectors
+from keras_vreid.matching.similarity import distance_blocks
 
 Metric = Literal["cosine", "euclidean"]
 Fusion = bool | FusionMode | SpatioTemporalModel
@@ -84,6 +86,8 @@ class Method:
                 f"The spatio-temporal model was fitted on embeddings of {self.fuse.fingerprint}, "
                 f"and these are of {fingerprint}. Fit it again."
             )
+        else:
+            sightings.require_durations()
 
 
 class Block(NamedTuple):

@@ -7,16 +7,19 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from keras_vreid.data.sightings import Labels, Sightings
+from keras_vreid.data.labels import Labels
+from keras_vreid.data.sightings import Sightings
+from keras_vreid.data.vectors import Vectors, as_vectors
 from keras_vreid.errors import InputError
 from keras_vreid.matching.comparison import Block, Fusion, Method, Metric, compare
 from keras_vreid.matching.metrics import Scorer, scores_of
 from keras_vreid.matching.protocol import choose_protocol
 from keras_vreid.matching.scores import ApDefinition, Outcomes, Scores
-from keras_vreid.matching.similarity import Vectors, as_vectors
+from keras_vreid.matching.site_fit import fit_site
 from keras_vreid.matching.truth import Truth
 
 _RESULT = "result"
+_LAST = np.finfo(np.float32).max
 
 
 def evaluate_embeddings(
@@ -30,6 +33,8 @@ def evaluate_embeddings(
     ap: ApDefinition = "mean",
     to_tracks: bool = False,
     by_camera: bool = False,
+    adapt: bool = False,
+    other_cameras: bool = False,
 ) -> Scores:
     """Scores one embedding per sighting.
 
@@ -45,6 +50,8 @@ def evaluate_embeddings(
         ap: "mean" or "trapezoid".
         to_tracks: Ranks gallery tracks, each by its closest image.
         by_camera: Also scores each gallery camera alone, for each query camera.
+        adapt: Applies site fit first, fitted on these rows without their labels.
+        other_cameras: Leaves all of the query's own camera out, not only its vehicle there.
     """
     vectors, method = as_vectors(embeddings, len(sightings)), Method(metric, expand, rerank, fuse)
     draws, protocol = choose_protocol(sightings)
@@ -55,6 +62,11 @@ def evaluate_embeddings(
         raise InputError(
             f"Scores by camera need cameras and one gallery. {sightings.source} lacks that."
         )
+
+    if adapt or other_cameras:
+        require_several_cameras(sightings)
+    if adapt:
+        vectors = fit_site(vectors, sightings).apply(vectors)
 
     scorers, of_camera = defaultdict(list), {}
     for queries, gallery in draws:
@@ -71,8 +83,14 @@ def evaluate_embeddings(
             }
             of_camera = {n: (c, Scorer(asking, asked[c], ap)) for n, c in columns.items()}
         own: dict[str, Scorer] = {}
+        done = 0
         for block in compare(vectors, sightings, queries, gallery, method):
+            asking_cameras = truth.camera[queries[done : done + len(block.distances)], None]
+            done += len(block.distances)
             for name, distances in _rankings(block):
+                if other_cameras:
+                    is_own = (asking_cameras == truth.camera[gallery]) & (asking_cameras >= 0)
+                    distances = np.where(is_own, _LAST, distances)
                 if to_tracks:
                     distances = np.minimum.reduceat(distances, bounds, axis=1)
                 if name not in own:
@@ -83,13 +101,24 @@ def evaluate_embeddings(
         for name, scorer in own.items():
             scorers[name].append(scorer)
 
-    protocol += "; same-camera matches left out" if truth.camera.max(initial=-1) >= 0 else ""
+    if truth.camera.max(initial=-1) >= 0:
+        protocol += "; other cameras only" if other_cameras else "; same-camera matches left out"
+    protocol += "; site fit" if adapt else ""
     protocol += f"; {'image to track; ' if to_tracks else ''}{method}"
     result = scores_of(scorers.pop(_RESULT, []), protocol)
     result.steps.update({name: scores_of(each, name) for name, each in scorers.items()})
     for name, (_, scorer) in of_camera.items():
         result.by_camera.update(_split_by_query_camera(scorer, sightings.camera[queries], name))  # type: ignore[index]
     return replace(result, by_camera=dict(sorted(result.by_camera.items())))
+
+
+def require_several_cameras(sightings: Sightings) -> None:
+    cameras = set(sightings.columns().get("camera", ())) - {""}
+    if len(cameras) < 2 or sightings.protocol == "within-camera":
+        raise InputError(
+            f"{sightings.source} is not scored across two cameras or more, which `adapt` and "
+            "`other_cameras` need."
+        )
 
 
 def _rankings(block: Block) -> Iterator[tuple[str, Vectors]]:
@@ -104,7 +133,7 @@ def _rankings(block: Block) -> Iterator[tuple[str, Vectors]]:
         _RESULT: -block.evidence.score,
     }
     for name, distances in steps.items():
-        yield name, np.where(block.same_camera, np.finfo(np.float32).max, distances)
+        yield name, np.where(block.same_camera, _LAST, distances)
 
 
 def _by_track(gallery: np.ndarray, truth: Truth) -> tuple[np.ndarray, np.ndarray]:

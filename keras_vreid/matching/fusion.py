@@ -9,13 +9,15 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from keras_vreid.atomic import atomic_file
+from keras_vreid.atomic import is_marked, output_file
+from keras_vreid.data.clocks import Seconds
 from keras_vreid.data.sightings import Sightings, require_one_clock
+from keras_vreid.data.vectors import Vectors, as_vectors, unit_vectors
 from keras_vreid.errors import InputError, require_choice
+from keras_vreid.formats import require_readable
 from keras_vreid.matching import fusion_fit
-from keras_vreid.matching.gaps import Counts, GapBins, Seconds
+from keras_vreid.matching.gaps import Counts, GapBins
 from keras_vreid.matching.neighbours import Rows
-from keras_vreid.matching.similarity import Vectors, as_vectors, unit_vectors
 from keras_vreid.matching.tracks import (
     Tracks,
     camera_means,
@@ -192,7 +194,7 @@ class SpatioTemporalModel:
     def save(self, file: str | Path) -> None:
         """Writes an .npz file."""
         arrays = {field.name: getattr(self, field.name) for field in fields(self)}
-        with atomic_file(file) as staging, staging.open("wb") as stream:
+        with output_file(file, is_marked("ratios.npy")) as staging, staging.open("wb") as stream:
             np.savez_compressed(stream, format=FUSION_FORMAT, **arrays)
 
     @classmethod
@@ -200,13 +202,13 @@ class SpatioTemporalModel:
         """Reads what `save` wrote. Nothing is unpickled."""
         try:
             with Path(file).open("rb") as stream, np.load(stream, allow_pickle=False) as stored:
-                version = int(stored["format"])
-                if version == FUSION_FORMAT:
-                    arrays = (stored[field.name] for field in fields(cls))
-                    return cls(*(array if array.ndim else array.item() for array in arrays))
+                require_readable(file, int(stored["format"]), FUSION_FORMAT)
+                arrays = (stored[field.name] for field in fields(cls))
+                return cls(*(array if array.ndim else array.item() for array in arrays))
+        except InputError:
+            raise
         except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
             raise InputError(f"{file} is damaged, or is not a spatio-temporal model.") from error
-        raise InputError(f"{file} has format {version}. Upgrade keras-vreid.")
 
 
 def make_tracks(embeddings: ArrayLike, sightings: Sightings, mode: FusionMode) -> Tracks:
@@ -221,6 +223,7 @@ def require_cameras_and_times(sightings: Sightings) -> None:
     cameras, times = cameras_and_times(sightings)
     if np.isnan(times).all():
         raise InputError(f"{sightings.source} has no times, and fusion needs them.")
+    sightings.require_durations()
     count = len(set(cameras[~np.isnan(times)]) - {""})
     if not 2 <= count <= MAX_CAMERAS:
         raise InputError(

@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_vreid.matching.gaps import Counts, GapBins, Seconds, count_all_pairs
+from keras_vreid.data.clocks import Seconds
+from keras_vreid.data.vectors import Vectors
+from keras_vreid.matching.gaps import Counts, GapBins, count_all_pairs
 from keras_vreid.matching.neighbours import Rows, all_neighbours, paired_cosines
-from keras_vreid.matching.similarity import Vectors
 
 Values = NDArray[np.floating]
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from keras_vreid.data.clocks import Seconds
 from keras_vreid.matching.neighbours import Rows
 
-Seconds = NDArray[np.float64]
 Counts = NDArray[np.float32]
 
 # Bins are 0.8 s wide near zero and 8% wide further out, so a year takes under 400 of them.

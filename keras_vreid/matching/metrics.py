@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from keras_vreid.data.sightings import label_codes
+from keras_vreid.data.labels import label_codes
 from keras_vreid.errors import InputError, require_choice
 from keras_vreid.matching.neighbours import Rows
 from keras_vreid.matching.scores import AP_DEFINITIONS, ApDefinition, Outcomes, Scores

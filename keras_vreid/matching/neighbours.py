@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_vreid.matching.similarity import Vectors
+from keras_vreid.data.vectors import Vectors
 from keras_vreid.progress import progress_bar
 
 Rows = NDArray[np.int64]

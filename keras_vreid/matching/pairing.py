@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from keras_vreid.data.clocks import Seconds
+from keras_vreid.data.vectors import Vectors, unit_vectors
 from keras_vreid.matching.candidates import best_in_other_cameras, best_later
 from keras_vreid.matching.fusion_fit import (
     FOLDS,
@@ -18,9 +20,7 @@ from keras_vreid.matching.fusion_fit import (
     logistic_step,
     sigmoid,
 )
-from keras_vreid.matching.gaps import Seconds
 from keras_vreid.matching.neighbours import Rows, paired_cosines
-from keras_vreid.matching.similarity import Vectors, unit_vectors
 from keras_vreid.matching.tracks import camera_means
 
 _ROUNDS, _MESSAGE_PASSES, _REFERENCES = 20, 12, 2000

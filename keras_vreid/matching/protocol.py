@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from keras_vreid.data.sightings import Sightings, label_codes
+from keras_vreid.data.labels import label_codes
+from keras_vreid.data.sightings import Sightings
 from keras_vreid.errors import InputError
 from keras_vreid.matching.neighbours import Rows
 from keras_vreid.matching.truth import Judge, Truth
@@ -37,7 +38,8 @@ def choose_protocol(sightings: Sightings) -> tuple[list[tuple[Rows, Rows]], str]
 
 def _draw(rows: Rows, vehicles: Rows, seed: int) -> tuple[Rows, Rows]:
     order = np.random.default_rng(seed).permutation(len(rows))
-    in_gallery = np.zeros(len(rows), dtype=bool)
+    # An unlabelled row is no vehicle's, so every one stays as a distractor.
+    in_gallery = vehicles < 0
     in_gallery[order[np.unique(vehicles[order], return_index=True)[1]]] = True
     return rows[~in_gallery], rows[in_gallery]
 

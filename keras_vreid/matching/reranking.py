@@ -6,16 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from keras_vreid.data.vectors import Vectors, as_vectors, unit_vectors
 from keras_vreid.errors import InputError
 from keras_vreid.matching.neighbours import Neighbours, Rows, all_neighbours, paired_cosines, ranges
-from keras_vreid.matching.similarity import (
-    Vectors,
-    as_vectors,
-    best_columns,
-    distance_blocks,
-    require_same_size,
-    unit_vectors,
-)
+from keras_vreid.matching.similarity import best_columns, distance_blocks, require_same_size
 
 
 def rerank(

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-Facts = dict[str, str | float]
+from keras_vreid.data.labels import beside
+from keras_vreid.data.sightings import Facts
 
 
 @dataclass(frozen=True)
@@ -14,7 +15,7 @@ class Match:
         path: As the gallery spells it.
         score: Higher is more alike. Unless re-ranked or fused, it is the cosine with the query.
         file: The path that opens it.
-        facts: Its vehicle, camera, track and time, where known.
+        facts: Its vehicle, camera, track, time and your own columns, where known.
         evidence: With fusion, the `visual` and `temporal` parts of the score, and the `cosine`.
             With a calibration, the `probability` that it is the same vehicle.
     """
@@ -38,6 +39,6 @@ class SearchResult:
     def to_dict(self) -> dict[str, Any]:
         """Returns the result as `vreid search --json` prints it."""
         matches = [
-            {"path": m.path, "score": m.score, **m.evidence, **m.facts} for m in self.matches
+            beside({"path": m.path, "score": m.score, **m.evidence}, m.facts) for m in self.matches
         ]
-        return {"query": self.query, **self.facts, "matches": matches}
+        return beside({"query": self.query, "matches": matches}, self.facts)

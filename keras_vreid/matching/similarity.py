@@ -4,40 +4,15 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
+from keras_vreid.data.vectors import Vectors as Vectors
+from keras_vreid.data.vectors import as_vectors as as_vectors
+from keras_vreid.data.vectors import unit_vectors as unit_vectors
 from keras_vreid.errors import InputError
 from keras_vreid.progress import progress_bar
 
-Vectors = NDArray[np.float32]
-
 _BLOCK_VALUES, _BLOCK_ROWS = 12_000_000, 256
-
-
-def as_vectors(embeddings: ArrayLike, rows: int | None = None) -> Vectors:
-    """Returns embeddings as a float32 matrix, or says what is wrong with them."""
-    array = np.asarray(embeddings)
-    if array.ndim != 2 or array.dtype.kind not in "fiub" or not array.shape[1]:
-        raise InputError(
-            "`embeddings` must be numbers of shape (images, values). "
-            f"Received {array.dtype} of shape {array.shape}."
-        )
-    if rows not in (None, len(array)):
-        raise InputError(
-            f"`embeddings` must have a row for each of the {rows} sightings. Received {len(array)}."
-        )
-    vectors = array.astype(np.float32, copy=False)
-    if not (finite := np.isfinite(vectors.sum(axis=1, dtype=np.float64))).all():
-        raise InputError(f"Embedding {np.argmin(finite)} holds NaN or infinity.")
-    return vectors
-
-
-def unit_vectors(embeddings: ArrayLike) -> Vectors:
-    """Scales each row to length 1. A row of zeros stays zero, and so matches nothing."""
-    vectors = as_vectors(embeddings)
-    # Squares of very small or large values leave float32's range.
-    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.float64))
-    return vectors / np.where(lengths > 0, lengths, 1).astype(np.float32)[:, None]
 
 
 def require_same_size(queries: Vectors, gallery: Vectors) -> None:

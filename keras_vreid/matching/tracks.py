@@ -5,9 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_vreid.data.sightings import Sightings, label_codes
+from keras_vreid.data.labels import label_codes
+from keras_vreid.data.sightings import Sightings
+from keras_vreid.data.vectors import Vectors, unit_vectors
 from keras_vreid.matching.neighbours import Rows, paired_cosines
-from keras_vreid.matching.similarity import Vectors, unit_vectors
+from keras_vreid.matching.reused_ids import split_reused_ids
 
 # A frame may follow any of this many earlier ones, from this many seconds back.
 _EARLIER_FRAMES, _LONGEST_GAP = 24, 10.0
@@ -66,9 +68,9 @@ def cameras_and_times(sightings: Sightings) -> tuple[NDArray[np.object_], NDArra
 
 def track_codes(units: Vectors, sightings: Sightings) -> Rows:
     """Returns the data's own tracks and, for rows that have none, inferred ones."""
-    codes = sightings.track_codes()
     cameras, times = cameras_and_times(sightings)
-    camera_codes, roots = label_codes(cameras), np.arange(len(codes))
+    camera_codes, roots = label_codes(cameras), np.arange(len(units))
+    codes = split_reused_ids(units, sightings.track_codes(), camera_codes, times)
     rows = np.flatnonzero((codes < 0) & (camera_codes >= 0) & ~np.isnan(times))
     rows = rows[np.lexsort((units[rows, 0], times[rows], camera_codes[rows]))]
     roots[rows] = _predecessors(units, rows, camera_codes[rows], times[rows])

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from keras_vreid.data.sightings import Sightings, label_codes
+from keras_vreid.data.labels import label_codes
+from keras_vreid.data.sightings import Sightings
 from keras_vreid.matching.neighbours import Rows, ranges
 
 RowPairs = tuple[Rows, Rows]

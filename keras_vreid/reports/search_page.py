@@ -1,7 +1,12 @@
 """One self-contained page of queries and their matches."""
 
+import os
+from contextlib import AbstractContextManager
 from functools import partial
+from pathlib import Path
 
+from keras_vreid.atomic import is_marked, output_file, require_suffix
+from keras_vreid.data.clocks import show_time
 from keras_vreid.matching.comparison import Method
 from keras_vreid.matching.results import SearchResult
 from keras_vreid.reports.pages import render, thumbnail
@@ -10,6 +15,13 @@ from keras_vreid.threads import in_order
 # Keeps the page light enough for a browser. The printed results are never cut.
 MAX_TILES = 5000
 _THUMBNAIL_SIDE = 160
+# Every such page says this, which is how a search knows its own earlier one.
+_LEGEND = "Each row is a query and its matches, best first."
+
+
+def search_page_output(file: str | os.PathLike[str]) -> AbstractContextManager[Path]:
+    """Yields the path to write a user's page at."""
+    return output_file(require_suffix(file, ".html", ".htm"), is_marked(_LEGEND))
 
 
 def search_page(
@@ -28,7 +40,8 @@ def search_page(
         "search.html",
         title=title,
         summary=summary,
-        meaning=_meaning(method or Method()),
+        meaning=f"{_LEGEND} {_meaning(method or Method())}",
+        show_time=show_time,
         shown=shown,
         total=len(results),
         thumbnails=thumbnails,

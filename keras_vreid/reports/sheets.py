@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from keras_vreid.atomic import atomic_file
-from keras_vreid.data.images import Pixels, stretch
+from keras_vreid.data.images import Pixels, resize
 from keras_vreid.data.masks import Mask, resize_mask
 
 TILE = (128, 128)
@@ -17,7 +17,7 @@ _GOOD, _BAD = (40, 220, 90), (255, 70, 50)
 
 def mask_tile(pixels: Pixels, mask: Mask, plausible: bool, caption: str = "") -> Pixels:
     """Returns the crop with its background dimmed, outlined in green or, if implausible, red."""
-    tile, inside = stretch(pixels, TILE), resize_mask(mask, TILE)
+    tile, inside = resize(pixels, TILE), resize_mask(mask, TILE)
     drawn = np.where(inside[..., None], tile, 0.4 * tile + (10, 10, 50)).astype(np.uint8)
     outlines, _ = cv2.findContours(inside.astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
     cv2.drawContours(drawn, outlines, -1, _GOOD if plausible else _BAD)
@@ -27,7 +27,7 @@ def mask_tile(pixels: Pixels, mask: Mask, plausible: bool, caption: str = "") ->
 
 
 def captioned_tile(pixels: Pixels, caption: str) -> Pixels:
-    tile = stretch(pixels, TILE).astype(np.uint8)
+    tile = resize(pixels, TILE).astype(np.uint8)
     tile[:17] //= 3
     return _captioned(tile, caption)
 
@@ -45,6 +45,6 @@ def write_sheet(tiles: Sequence[Pixels], file: Path, columns: int = _COLUMNS) ->
     )
     for number, tile in enumerate(tiles):
         top, left = number // columns * height + _GAP, number % columns * width + _GAP
-        sheet[top : top + TILE[0], left : left + TILE[1]] = stretch(tile, TILE).clip(0, 255)
+        sheet[top : top + TILE[0], left : left + TILE[1]] = resize(tile, TILE).clip(0, 255)
     with atomic_file(file) as staging:
         staging.write_bytes(cv2.imencode(".png", sheet[..., ::-1])[1].tobytes())

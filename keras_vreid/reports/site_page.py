@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from keras_vreid.data.sightings import Sightings, spell_time
+from keras_vreid.data.clocks import show_time, spell_time
+from keras_vreid.data.sightings import Sightings
 from keras_vreid.matching.neighbours import Rows
 from keras_vreid.matching.routes import Route
 from keras_vreid.reports.pages import render, thumbnail
@@ -34,7 +35,10 @@ def site_page(
     side = int(np.clip((_ALL_PIXELS / len(files)) ** 0.5, 48, 128))
     pictures = list(in_order(partial(thumbnail, side=side, quality=75), files))
     confidence = np.nan_to_num(100 * linking.confidence, nan=-1).astype(int).tolist()
-    times = ["" if t != t else _moment(t, sightings) for t in tracks.times.tolist()]
+    times = [
+        "" if seconds != seconds else show_time(spell_time(seconds, sightings.clock, offset))
+        for seconds, offset in zip(tracks.times.tolist(), linking.utc_offsets.tolist(), strict=True)
+    ]
     vehicles = [
         [name, [[number_of[tracks.cameras[t]], times[t], confidence[t]] for t in route.tolist()]]
         for name, route in zip(names, routes, strict=True)
@@ -67,12 +71,6 @@ def site_page(
 def _middle_rows(linking: Linking) -> Rows:
     sizes = np.bincount(linking.tracks.of_row)
     return np.argsort(linking.tracks.of_row, kind="stable")[np.cumsum(sizes) - (sizes + 1) // 2]
-
-
-def _moment(seconds: float, sightings: Sightings) -> str:
-    if sightings.clock == "seconds":
-        return f"{seconds:.1f} s"
-    return str(spell_time(round(seconds), sightings.clock)).replace("T", " ").replace("Z", " UTC")
 
 
 def _graph(cameras: list[str], legs: list[Row]) -> dict[str, Any] | None:

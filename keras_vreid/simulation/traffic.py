@@ -8,7 +8,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from keras_vreid.data.sightings import EPOCH
+from keras_vreid.data.clocks import EPOCH
 from keras_vreid.errors import InputError, require_choice
 from keras_vreid.simulation.cameras import Camera, Lighting, plan_cameras, relight, vary
 from keras_vreid.simulation.fleet import Vehicle, plan_fleet

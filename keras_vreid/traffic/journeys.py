@@ -57,12 +57,17 @@ def site_tables(linking: Linking, distances: Distances | None = None) -> SiteTab
                 journeys.append([])
             journeys[-1].append(track)
     ends = Counter((cameras[journey[0]], cameras[journey[-1]]) for journey in journeys)
+    hours = (
+        (np.nan_to_num(linking.tracks.times + linking.utc_offsets) // 3600 % 24)
+        .astype(int)
+        .tolist()
+    )
     overall, hourly = defaultdict(list), defaultdict(list)
     for journey in journeys:
         for start, end in pairwise(journey):
             leg, seconds = (cameras[start], cameras[end]), times[end] - times[start]
             overall[leg].append(seconds)
-            hourly[leg, int(times[start] // 3600 % 24)].append(seconds)
+            hourly[leg, hours[start]].append(seconds)
     metres = both_ways(distances or {})
     return SiteTables(
         counts,

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from keras_vreid.data.clocks import Seconds
 from keras_vreid.data.distances import Distances, both_ways
 from keras_vreid.data.sightings import Sightings
 from keras_vreid.errors import InputError, suggest
 from keras_vreid.matching.fusion import MAX_CAMERAS, make_tracks
 from keras_vreid.matching.fusion_fit import Values
-from keras_vreid.matching.gaps import Seconds
 from keras_vreid.matching.neighbours import Rows
 from keras_vreid.matching.pairing import ScoredPairs, pair_tracks
 from keras_vreid.matching.tracks import Tracks, cameras_and_times
@@ -35,12 +35,14 @@ class Linking:
         confidence: For each track, the probability of its weakest link, or NaN if it has none.
         likely_vehicles: The count if every link that is likelier than not were made. It is
             below `count` where such links were left out to keep the precision.
+        utc_offsets: How far each track's own clock was ahead of UTC, or 0 if it has no zone.
     """
 
     tracks: Tracks
     of_track: Rows
     confidence: Values
     likely_vehicles: int
+    utc_offsets: Seconds
 
     @property
     def vehicles(self) -> Rows:
@@ -72,10 +74,6 @@ def link_sightings(
     if not 0 <= precision <= 1:
         raise InputError(f"`precision` must be from 0 to 1. Received {precision}.")
     tracks = make_tracks(embeddings, sightings, "default")
-    if len(tracks.times) > MAX_TRACKS:
-        raise InputError(
-            f"{sightings.source} has over {MAX_TRACKS:,} tracks. Link a period at a time."
-        )
     cameras = np.unique(tracks.cameras.astype(str), return_inverse=True)[1]
     is_timed = not np.isnan(tracks.times).any()
     pairs = pair_tracks(tracks.vectors, cameras, tracks.starts if is_timed else None)
@@ -88,7 +86,10 @@ def link_sightings(
         ScoredPairs._make(column[pairs.probability > 0.5] for column in pairs), rules, 0
     )[0]
     of_track = np.argsort(np.argsort(first))[codes]
-    return Linking(tracks, of_track, confidence, min(len(np.unique(likely)), len(first)))
+    offsets = np.zeros(len(of_track))
+    if sightings.utc_offset is not None:
+        offsets[tracks.of_row] = sightings.utc_offset
+    return Linking(tracks, of_track, confidence, min(len(np.unique(likely)), len(first)), offsets)
 
 
 def require_linkable(sightings: Sightings, distances: Distances | None) -> None:
@@ -102,6 +103,14 @@ def require_linkable(sightings: Sightings, distances: Distances | None) -> None:
                 f"`{name}` is empty ({missing.sum()} such "
                 "row(s)). Linking needs it in every row. Fill it in, or leave those rows out."
             )
+    if len(sightings) > MAX_TRACKS:
+        codes = sightings.track_codes()
+        if len(np.unique(codes[codes >= 0])) + np.sum(codes < 0) > MAX_TRACKS:
+            raise InputError(
+                f"{sightings.source} has over {MAX_TRACKS:,} tracks, counting each row that has "
+                "no `track` as one. Link a period at a time."
+            )
+    sightings.require_durations()
     if len(names := set(cameras)) > MAX_CAMERAS:
         raise InputError(
             f"{sightings.source} has over {MAX_CAMERAS} cameras, the limit for linking."

@@ -9,19 +9,21 @@ import pickle
 import shutil
 import sys
 from contextlib import redirect_stdout
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from keras_vreid.atomic import require_unused, staging_folder
-from keras_vreid.data.reading import Data, read_sightings
+from keras_vreid.data.reading import Data, read_input
+from keras_vreid.data.shards import JOB_FILE, Job, is_current, rows_in, write_shard
+from keras_vreid.data.stored_table import root_from
 from keras_vreid.errors import InputError
 from keras_vreid.inference import packing
 from keras_vreid.inference.embedder import Embedder
-from keras_vreid.inference.shards import JOB_FILE, Job, rows_in, write_shard
+from keras_vreid.model_choice import AnyModel, ModelChoice
 from keras_vreid.progress import progress_bar
-from keras_vreid.workflows.embedding import AnyModel, as_embedder
 from keras_vreid.workflows.ray_cluster import a_worker_a_node, connected
 
 logger = logging.getLogger(__name__)
@@ -46,28 +48,31 @@ def embed_on_ray(
     """
     if shard_size < 1:
         raise InputError(f"`shard_size` must be 1 or more. Received {shard_size}.")
-    sightings, embedder, folder = (
-        read_sightings(data, complete=not skip_bad),
-        as_embedder(model),
-        Path(out).absolute(),
-    )
+    sightings, folder = read_input(data, skip_bad=skip_bad), Path(out).absolute()
+    embedder = ModelChoice.of(model).load()
     digest = hashlib.sha256(os.fsencode(sightings.root.resolve()))
     for path in sightings.path:
         digest.update(b"\0" + os.fsencode(path))
-    job = Job(
-        embedder.fingerprint, digest.hexdigest()[:32], shard_size, -(-len(sightings) // shard_size)
-    )
+    starts = range(0, len(sightings), shard_size)
+    job = Job(embedder.fingerprint, digest.hexdigest()[:32], shard_size, len(starts))
     if not (folder / JOB_FILE).exists():
         require_unused(folder)
-        job.write(folder)
-    elif (earlier := Job.read(folder)) != job:
-        changed = [name for name, value in vars(job).items() if getattr(earlier, name) != value]
-        raise InputError(
-            f"{out} holds a job with another {changed[0].replace('_', ' ')}. Choose another folder."
-        )
+    else:
+        earlier = Job.read(folder)
+        for name in ("fingerprint", "data", "shard_size"):
+            if getattr(earlier, name) != getattr(job, name):
+                raise InputError(
+                    f"{out} holds a job with another {name.replace('_', ' ')}. "
+                    "Choose another folder."
+                )
+    replace(job, clock=sightings.clock, root=root_from(folder, sightings)).write(folder)
 
     files = job.files(folder)
-    if waiting := [number for number, file in enumerate(files) if rows_in(file) is None]:
+    parts = {
+        file: sightings[np.arange(s, min(s + shard_size, len(sightings)))]
+        for file, s in zip(files, starts, strict=True)
+    }
+    if waiting := [file for file in files if not is_current(file, parts[file])]:
         logger.info(f"Embedding {len(waiting)} of {len(files)} shard(s).")
         with (
             # Ray reports a lost worker on standard output, which is for results.
@@ -77,13 +82,7 @@ def embed_on_ray(
             progress_bar(len(waiting), "Embedding", "shard") as bar,
         ):
             location = packing.write_out(packing.pack(embedder), shared)
-            tasks = [
-                {
-                    "file": str(files[n]),
-                    "rows": pickle.dumps(sightings[n * shard_size : (n + 1) * shard_size]),
-                }
-                for n in waiting
-            ]
+            tasks = [{"file": str(file), "rows": pickle.dumps(parts[file])} for file in waiting]
             work = ray.data.from_items(tasks, override_num_blocks=len(tasks)).map_batches(
                 _Worker,
                 batch_size=None,
@@ -121,7 +120,7 @@ class _Worker:
             sightings = pickle.loads(pickled)
             try:
                 rows, vectors = self._embedder.embed_readable(sightings, skip_bad=self._skip_bad)
-                write_shard(Path(file), sightings.path[rows], vectors)
+                write_shard(Path(file), sightings[rows], vectors)
                 skipped += [
                     f"Skipped: {path} cannot be read." for path in np.delete(sightings.path, rows)
                 ]

@@ -3,28 +3,25 @@
 from __future__ import annotations
 
 import os
-from pathlib import Path
+from contextlib import nullcontext
 
-from keras_vreid.atomic import require_suffix
-from keras_vreid.data.reading import Data
-from keras_vreid.matching.calibration import MatchCalibration
-from keras_vreid.workflows.embedding import AnyModel
-from keras_vreid.workflows.gallery import Gallery
-from keras_vreid.workflows.sources import embedded
+from keras_vreid.matching.calibration import MatchCalibration, calibration_output
+from keras_vreid.model_choice import AnyModel
+from keras_vreid.workflows.inputs import Source, StoredEmbeddings, load_embedded
 
 
 def calibrate(
-    data: Data | Gallery,
+    data: Source,
     out: str | os.PathLike[str] | None = None,
     model: AnyModel | None = None,
     *,
-    embeddings: str | os.PathLike[str] | None = None,
+    embeddings: StoredEmbeddings = None,
     skip_bad: bool = False,
 ) -> MatchCalibration:
     """Fits on the data's labels or, failing those, its cameras and times. `out` is a .json file."""
-    file = None if out is None else require_suffix(Path(out), ".json")
-    sightings, vectors, fingerprint = embedded(data, model, embeddings, skip_bad)
-    fitted = MatchCalibration.fit(vectors, sightings, fingerprint)
-    if file is not None:
-        fitted.save(file)
+    with nullcontext() if out is None else calibration_output(out) as staging:
+        found = load_embedded(data, model, embeddings=embeddings, skip_bad=skip_bad)
+        fitted = MatchCalibration.fit(found.embeddings, found.sightings, found.fingerprint)
+        if staging:
+            staging.write_bytes(fitted.to_json())
     return fitted

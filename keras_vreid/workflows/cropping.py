@@ -14,12 +14,13 @@ import numpy as np
 from filelock import FileLock
 
 from keras_vreid.atomic import atomic_file, require_unused, staging_folder
+from keras_vreid.data.clocks import Clock, require_comparable, spell_time
 from keras_vreid.data.images import encode_image, read_image
-from keras_vreid.data.manifest import read_manifest
-from keras_vreid.data.sightings import Clock, clocks_of, require_comparable, spell_time
+from keras_vreid.data.reading import read_sightings
+from keras_vreid.data.sightings import clocks_of
 from keras_vreid.data.table import read_table
 from keras_vreid.data.text import read_text
-from keras_vreid.data.times import Moment, TimeColumn, read_time
+from keras_vreid.data.times import Moment, TimeSettings, read_time, read_times
 from keras_vreid.data.writing import write_rows
 from keras_vreid.errors import InputError
 from keras_vreid.reports.sheets import captioned_tile, write_sheet
@@ -85,7 +86,7 @@ def crop(
         raise InputError("`camera` must name the camera, and `start` give the first frame's time.")
     if per_track < 1 or (stride is not None and stride < 1):
         raise InputError("`per_track` and `stride` must be 1 or more.")
-    began, clock = read_time(start, "start", day_first)
+    began, clock, offset = read_time(start, "start", TimeSettings(day_first))
     source, folder = Video(Path(video)), Path(out)
     name = _name_of(source.file, camera, began)
     home, manifest, is_new = folder / name, folder / MANIFEST, False
@@ -113,7 +114,12 @@ def crop(
             ]
             write_sheet(tiles, folder / f"{name}.png", columns=12)
             rows = [
-                [f"{name}/{f}", camera, spell_time(round(began + s, 3), clock), f"{name}-{t}"]
+                [
+                    f"{name}/{f}",
+                    camera,
+                    spell_time(round(began + s, 3), clock, offset),
+                    f"{name}-{t}",
+                ]
                 for t, s, f in cuts
             ]
             with FileLock(folder / ".lock"):
@@ -138,7 +144,9 @@ def crop_videos(
     """Crops each new row of a table of `video`, `boxes`, `camera` and `start`."""
     file = Path(table)
     cells, rows = read_table(file, _TABLE_HEADERS, required=4)
-    starts, clock = TimeColumn(cells["start"], rows, file, day_first).parse()
+    starts, clock, _ = read_times(
+        cells["start"], lambda n: f"{file}, row {rows[n]}", TimeSettings(day_first)
+    )
     jobs = []
     for row, video, boxes, camera, _, start in zip(rows, *cells.values(), starts, strict=True):
         paths = [file.parent / each.replace("\\", "/") for each in (video, boxes)]
@@ -165,7 +173,7 @@ def _listed(manifest: Path, name: str, clock: Clock) -> Any:
         raise InputError(
             f"{manifest} must start with the columns {','.join(_COLUMNS)}. Choose another folder."
         )
-    listed = read_manifest(manifest)
+    listed = read_sightings(manifest)
     require_comparable(*clocks_of(listed), (clock, "`start`"))
     is_own = [path.startswith(f"{name}/") for path in listed.path]
     return [] if listed.track is None else listed.track[is_own]

@@ -7,15 +7,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from keras_vreid.atomic import atomic_folder
-from keras_vreid.inference.embeddings_file import Embeddings
-from keras_vreid.matching.comparison import Method
 from keras_vreid.matching.evaluation import evaluate_embeddings
+from keras_vreid.matching.memory_corpus import MemoryCorpus
 from keras_vreid.matching.scores import Scores
-from keras_vreid.matching.searching import Searcher
+from keras_vreid.matching.searching import search_corpus
+from keras_vreid.matching.selection import Selection
+from keras_vreid.matching.site_fit import fit_site
+from keras_vreid.model_choice import AnyModel
 from keras_vreid.reports.search_page import search_page
 from keras_vreid.simulation import plan_traffic, simulate
 from keras_vreid.traffic.linking import link_sightings
-from keras_vreid.workflows.embedding import AnyModel, as_embedder
+from keras_vreid.workflows.embedding import embed
 from keras_vreid.workflows.linking import write_site
 
 _VEHICLES, _CAMERAS = 100, 5
@@ -50,15 +52,14 @@ def demo(
             cameras=_CAMERAS,
             seed=seed,
         )
-        embedder = as_embedder(model)
-        vectors = embedder.embed(sightings)
-        Embeddings(vectors, sightings.path, embedder.fingerprint).write(staging / "embeddings.npz")
+        embedded = embed(sightings, staging / "embeddings.npz", model)
+        vectors = embedded.embeddings
         scores = evaluate_embeddings(vectors, sightings)
 
         rows = list(range(0, len(sightings), len(sightings) // _QUERIES_SHOWN))[:_QUERIES_SHOWN]
-        results = Searcher(sightings, vectors).search(
-            [(sightings[rows], vectors[rows])], _MATCHES_SHOWN, Method()
-        )
+        fit = fit_site(vectors, sightings)
+        corpus = MemoryCorpus(embedded, site_fit=fit)
+        results = search_corpus(corpus, [embedded[rows]], Selection(), top=_MATCHES_SHOWN)
         summary = (
             f"Simulated traffic: {len(sightings)} crops of {_VEHICLES} vehicles from {_CAMERAS} "
             f"cameras. Over all crops, mAP is {100 * scores.mAP:.1f} and rank-1 is "
@@ -69,9 +70,11 @@ def demo(
 
         roads = plan_traffic(vehicles=_VEHICLES, cameras=_CAMERAS, seed=seed).roads
         metres = {road.ends: road.length for road in roads}
-        linking = link_sightings(vectors, sightings, distances=metres)
+        linking = link_sightings(fit.apply(vectors), sightings, distances=metres)
         (staging / "site").mkdir()
-        write_site(sightings, linking, metres, staging / "site", "A simulated site")
+        write_site(
+            sightings, linking, metres, "A simulated site", staging / "site", staging / "site"
+        )
     files = folder / "sightings.csv", folder / "report.html"
     site = folder / "site" / "report.html"
     return Demo(*files, len(sightings), scores, site, _VEHICLES, linking.count)

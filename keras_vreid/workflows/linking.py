@@ -13,15 +13,14 @@ import numpy as np
 
 from keras_vreid.atomic import atomic_folder
 from keras_vreid.data.distances import Distances, read_distances
-from keras_vreid.data.reading import Data
-from keras_vreid.data.sightings import Sightings, as_labels
-from keras_vreid.data.writing import path_from, write_manifest, write_rows
+from keras_vreid.data.labels import as_labels, beside
+from keras_vreid.data.sightings import Sightings
+from keras_vreid.data.writing import as_listed_in, write_manifest, write_rows
+from keras_vreid.model_choice import AnyModel
 from keras_vreid.reports.site_page import site_page
 from keras_vreid.traffic.journeys import SiteTables, site_tables
 from keras_vreid.traffic.linking import LINK_PRECISION, Linking, link_sightings, require_linkable
-from keras_vreid.workflows.embedding import AnyModel
-from keras_vreid.workflows.gallery import Gallery
-from keras_vreid.workflows.sources import embedded
+from keras_vreid.workflows.inputs import Source, StoredEmbeddings, load_embedded, site_fit_of
 
 
 @dataclass(frozen=True)
@@ -45,54 +44,64 @@ class Site:
 
 
 def link(
-    data: Data | Gallery,
+    data: Source,
     out: str | os.PathLike[str],
     model: AnyModel | None = None,
     *,
     distances: Distances | str | os.PathLike[str] | None = None,
     precision: float = LINK_PRECISION,
-    embeddings: str | os.PathLike[str] | None = None,
+    site_fit: bool = True,
+    embeddings: StoredEmbeddings = None,
     skip_bad: bool = False,
 ) -> Site:
     """Fills a new folder with `sightings.csv`, the site's tables and `report.html`.
 
     Args:
-        data: Sightings with cameras, or a gallery. Any vehicle labels are ignored.
+        data: Sightings with cameras, or a gallery. Vehicle labels are not used, and are kept as
+            `input_vehicle`.
         distances: A table of `from`, `to` and `metres`, or a dictionary by (from, to).
         precision: As for `link_sightings`.
-        model, embeddings, skip_bad: As for `evaluate_model`.
+        site_fit: Removes what differs between the cameras first.
+        model, embeddings, skip_bad: As for `load_embedded`.
     """
     metres = (
         read_distances(Path(distances)) if isinstance(distances, str | os.PathLike) else distances
     )
     with atomic_folder(out) as staging:
         check = partial(require_linkable, distances=metres)
-        sightings, vectors, _ = embedded(data, model, embeddings, skip_bad, check)
+        found = load_embedded(data, model, embeddings=embeddings, skip_bad=skip_bad, check=check)
+        sightings = found.sightings.without_guesses()
+        fit = site_fit_of(found) if site_fit else None
+        vectors = found.embeddings if fit is None else fit.apply(found.embeddings)
         linking = link_sightings(vectors, sightings, distances=metres, precision=precision)
         title = f"Vehicles in {Path(sightings.source).name}"
-        site = write_site(sightings, linking, metres, staging, title)
+        site = write_site(sightings, linking, metres, title, staging, Path(out))
     return Site(Path(out) / site.report.name, site.sightings, linking, site.tables)
 
 
 def write_site(
-    sightings: Sightings, linking: Linking, metres: Distances | None, folder: Path, title: str
+    sightings: Sightings,
+    linking: Linking,
+    metres: Distances | None,
+    title: str,
+    folder: Path,
+    destination: Path,
 ) -> Site:
+    """Fills `folder`, which is about to become `destination`."""
     names = [f"v{number + 1:0{len(str(linking.count))}d}" for number in range(linking.count)]
-    labelled = sightings[:]
-    labelled.vehicle = as_labels(names)[linking.vehicles]
+    columns: dict[str, Any] = {"vehicle": as_labels(names)[linking.vehicles], **sightings.extra}
+    if sightings.vehicle is not None:
+        columns = beside(columns, {"vehicle": sightings.vehicle})
+    labelled = sightings.replace(**columns)
     site = Site(folder / "report.html", labelled, linking, site_tables(linking, metres))
 
-    listed = labelled[:]
-    listed.split = listed.mask = None
+    listed = as_listed_in(destination, labelled)
     # A bare embedding in a gallery has no path, and a manifest must have one.
-    listed.path = as_labels(
-        path_from(folder, sightings.file(row)) if path else f"sighting-{row + 1}"
-        for row, path in enumerate(sightings.path)
-    )
+    listed.path = as_labels(path or f"sighting-{row + 1}" for row, path in enumerate(listed.path))
     sureness = linking.confidence[linking.tracks.of_row].round(3)
     extra = {
         "confidence": np.where(np.isnan(sureness), "", sureness.astype(str)),
-        "listed_as": sightings.path,
+        "listed_as": sightings.spelled_paths,
     }
     write_manifest(listed, folder / "sightings.csv", **extra)
     for table in fields(site.tables):

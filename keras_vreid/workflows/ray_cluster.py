@@ -5,9 +5,9 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
-from unittest.mock import patch
 
 from keras_vreid.errors import InputError
+from keras_vreid.internals import start_ray
 
 
 def a_worker_a_node(ray: Any, tasks: int) -> dict[str, Any]:
@@ -41,14 +41,12 @@ def connected(address: str) -> Iterator[Any]:
         yield ray
         return
     settings: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
-    if address == "local":
-        settings |= {"include_dashboard": False, "_node_ip_address": "127.0.0.1"}
-    # Even with the dashboard and statistics off, this server asks cloud metadata addresses.
-    with patch("ray._private.node.Node.start_api_server"):
-        try:
-            ray.init(address, **settings)
-        except (ConnectionError, ValueError) as error:
-            raise InputError(f"No Ray cluster answers at {address}: {error}") from error
+    try:
+        start_ray(address, **settings)
+    except InputError:
+        raise
+    except (ConnectionError, ValueError) as error:
+        raise InputError(f"No Ray cluster answers at {address}: {error}") from error
     try:
         ray.data.DataContext.get_current().enable_progress_bars = False
         logging.getLogger("ray.data").setLevel(logging.ERROR)

@@ -2,45 +2,47 @@
 
 from __future__ import annotations
 
+import logging
 import os
 from collections.abc import Iterable
 from contextlib import ExitStack
-from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
+from dataclasses import replace
+from typing import Any
 
-from keras_vreid.atomic import atomic_file, require_suffix
-from keras_vreid.data.reading import Data, read_sightings
+import numpy as np
+
+from keras_vreid.data.embedded import Embedded
+from keras_vreid.data.loading import holds_embeddings, is_table_or_path
+from keras_vreid.data.reading import read_sightings
 from keras_vreid.data.sightings import Sightings
 from keras_vreid.data.times import Moment
-from keras_vreid.errors import InputError
-from keras_vreid.gallery.selection import Names, Selection
+from keras_vreid.errors import InputError, suggest
+from keras_vreid.gallery import Gallery
 from keras_vreid.matching.calibration import MatchCalibration
 from keras_vreid.matching.comparison import Fusion, Method
+from keras_vreid.matching.memory_corpus import MemoryCorpus
 from keras_vreid.matching.results import SearchResult
-from keras_vreid.matching.searching import OnePer, Searcher
-from keras_vreid.workflows.embedding import AnyModel, as_embedder, preset_for
-from keras_vreid.workflows.gallery import Gallery
-from keras_vreid.workflows.sources import embedded, opened
+from keras_vreid.matching.searching import OnePer, search_corpus, select
+from keras_vreid.matching.selection import Names, as_names, spelled_as
+from keras_vreid.matching.similarity import require_same_size
+from keras_vreid.model_choice import AnyModel, ModelChoice
+from keras_vreid.workflows.inputs import (
+    Source,
+    StoredEmbeddings,
+    load_embedded,
+    open_gallery,
+    site_fit_of,
+)
 
+# A larger gallery would take many seconds to fit, at every search.
+_MOST_FITTED_FOR_A_SEARCH = 10_000
 
-@dataclass(frozen=True)
-class _Options:
-    """The arguments that `Gallery.search` also takes."""
-
-    top: int
-    camera: Names
-    since: Moment
-    until: Moment
-    one_per: OnePer | None
-    false_match_rate: float | None
-    calibration: MatchCalibration | None
-    skip_bad: bool
+logger = logging.getLogger(__name__)
 
 
 def search(
-    queries: Data | Iterable[Data],
-    gallery: Data | Gallery,
+    queries: Source | Iterable[Source],
+    gallery: Source,
     model: AnyModel | None = None,
     *,
     top: int = 10,
@@ -53,29 +55,30 @@ def search(
     expand: int = 0,
     rerank: bool = False,
     fuse: Fusion = False,
-    embeddings: str | os.PathLike[str] | None = None,
+    site_fit: bool = True,
+    embeddings: StoredEmbeddings = None,
     report: str | os.PathLike[str] | None = None,
     skip_bad: bool = False,
 ) -> list[SearchResult]:
     """Returns each query's best matches, leaving out the query's own file.
 
     Args:
-        queries: Images, folders or manifests: one, or several.
-        gallery: The images to search, or a `Gallery`, its folder or its URL.
+        queries: Images, folders, tables or stored embeddings: one, or several.
+        gallery: What to search: anything that `load_embedded` takes.
         model: What embeds them. The default is a gallery's own, the preset that made
             `embeddings`, or else `default`.
         top, camera, since, until, one_per, false_match_rate: As for `Gallery.search`.
         calibration: The same, or its file.
         expand, rerank, fuse: As for `evaluate_embeddings`. Fusion keeps the query's own camera,
             and each match then has its `evidence`.
+        site_fit: Where the data has cameras, removes what differs between them first. A saved
+            calibration or fusion model, and the paper's fusion, are of plain cosines and skip it.
         embeddings: The gallery's .npz file from `embed`, to save embedding it again.
         report: Where to write a self-contained page of the results.
         skip_bad: Logs unreadable images and goes on without them.
     """
-    if top < 1:
-        raise InputError(f"`top` must be 1 or more. Received {top}.")
-    sources = [queries] if isinstance(queries, Sightings | str | os.PathLike) else queries
-    groups = [read_sightings(source) for source in sources]
+    sources: Any = [queries] if is_table_or_path(queries) or holds_embeddings(queries) else queries
+    groups = [load_embedded(s) if holds_embeddings(s) else read_sightings(s) for s in sources]
     if not sum(map(len, groups)):
         raise InputError("`queries` must hold one image or more.")
     method = Method(expand=expand, rerank=rerank, fuse=fuse)
@@ -85,58 +88,97 @@ def search(
             "A calibration is of plain cosines: leave out expansion, re-ranking and fusion."
         )
     if isinstance(calibration, str | os.PathLike):
-        calibration = MatchCalibration.load(Path(calibration))
-    options = _Options(top, camera, since, until, one_per, false_match_rate, calibration, skip_bad)
+        calibration = MatchCalibration.load(calibration)
+    site_fit &= calibration is None and fuse in (False, True, "default")
+    choice, cameras = ModelChoice.of(model), as_names(camera)
+    settings: dict[str, Any] = {
+        "top": top,
+        "one_per": one_per,
+        "false_match_rate": false_match_rate,
+    }
+
+    def check(sightings: Sightings) -> None:
+        method.check(sightings)
+        _require_cameras(cameras, set(sightings.columns().get("camera", ())), sightings.source)
+
     with ExitStack() as stack:
         if report is not None:
-            page = stack.enter_context(atomic_file(require_suffix(Path(report), ".html", ".htm")))
-        searched = stack.enter_context(opened(gallery, model, embeddings, skip_bad))
-        if isinstance(searched, Gallery) and is_plain:
-            results = [each for g in groups for each in searched.search(g, **vars(options))]
-        else:
-            results = _search_in_memory(groups, searched, model, embeddings, method, options)
-        if report is not None:
-            from keras_vreid.reports.search_page import search_page
+            from keras_vreid.reports.search_page import search_page, search_page_output
 
-            name = searched.name if isinstance(searched, Gallery) else searched.source
+            page = stack.enter_context(search_page_output(report))
+        stored = stack.enter_context(open_gallery(gallery, choice, embeddings))
+        if stored is not None and is_plain and _can_search_itself(stored, site_fit):
+            if cameras:
+                _require_cameras(cameras, stored.cameras(), stored.name)
+            settings |= {"camera": cameras, "since": since, "until": until, "skip_bad": skip_bad}
+            results = [
+                r for g in groups for r in stored.search(g, calibration=calibration, **settings)
+            ]
+            name = stored.name
+        else:
+            if stored is not None:
+                gallery, choice = stored, replace(choice, model=stored.embedder)
+            found = load_embedded(
+                gallery, choice, embeddings=embeddings, skip_bad=skip_bad, check=check
+            )
+            method.check(found.sightings, found.fingerprint)
+            fit = (
+                site_fit_of(found, None if stored is None else stored.site_fit)
+                if site_fit
+                else None
+            )
+            corpus, name = MemoryCorpus(found, method, fit), found.sightings.source
+            asked = [_embed_queries(group, found, corpus, choice, skip_bad) for group in groups]
+            if calibration is None and false_match_rate is not None:
+                calibration = corpus.calibration()
+            selection = select(corpus, cameras, since, until)
+            results = search_corpus(corpus, asked, selection, calibration=calibration, **settings)
+        if report is not None:
             page.write_bytes(search_page(results, f"Matches in {name}", method=method))
     return results
 
 
-def _search_in_memory(
-    groups: list[Sightings],
-    searched: Sightings | Gallery,
-    model: AnyModel | None,
-    embeddings: str | os.PathLike[str] | None,
-    method: Method,
-    options: _Options,
-) -> list[SearchResult]:
-    if isinstance(searched, Gallery):
-        embedder = searched.embedder
-    else:
-        method.check(searched)
-        embedder = as_embedder(preset_for(embeddings) if model is None else model)
-    check, skip_bad = partial(method.check, fingerprint=embedder.fingerprint), options.skip_bad
-    sightings, vectors, fingerprint = embedded(searched, embedder, embeddings, skip_bad, check)
-    clock = None if sightings.time is None else sightings.clock
-    allowed = Selection.between(options.camera, options.since, options.until, clock).of(sightings)
-    searcher = Searcher(sightings, vectors)
-    asked = [(group, searcher.own_rows(group)) for group in groups]
-    if fingerprint is None and not all(all(own) for _, own in asked):
-        raise InputError(
-            f"{embeddings} does not say which model made it, so only its own images can "
-            "be queries. Write it with `vreid embed`."
-        )
-    tables = [
-        (group, vectors[[rows[0] for rows in own]])
-        if all(own)
-        else embedder.embed_sightings(group, skip_bad=skip_bad)
-        for group, own in asked
-    ]
-    results = searcher.search(tables, options.top, method, allowed, options.one_per)
-    calibration, rate = options.calibration, options.false_match_rate
-    if calibration is None and rate is not None:
-        calibration = MatchCalibration.fit(vectors, sightings)
-    if calibration is None:
-        return results
-    return calibration.judge(results, int(allowed.sum()), rate, fingerprint)
+def _can_search_itself(gallery: Gallery, site_fit: bool) -> bool:
+    """Otherwise it is read into memory, to be fitted or to be searched without its stored fit."""
+    if gallery.site_fit is not None:
+        if site_fit:
+            logger.info(f"Using the gallery's own fit. {gallery.site_fit.summary()}")
+        return site_fit
+    if site_fit and len(gallery) > _MOST_FITTED_FOR_A_SEARCH:
+        logger.info("To search it with site fit, run `vreid gallery fit` once.")
+        return True
+    return not site_fit or len(gallery.cameras()) < 2
+
+
+def _require_cameras(names: tuple[str, ...] | None, known: Iterable[str], source: str) -> None:
+    """A mistyped camera must not look like a vehicle that was not seen there."""
+    known = sorted(filter(None, known))
+    for name in names or ():
+        if not spelled_as(name, known, any_case=True):
+            advice = suggest(name, known[:1000]) if known else "It has no cameras."
+            raise InputError(f'{source} has no camera "{name}". {advice}')
+
+
+def _embed_queries(
+    queries: Sightings | Embedded,
+    searched: Embedded,
+    corpus: MemoryCorpus,
+    model: ModelChoice,
+    skip_bad: bool,
+) -> Embedded:
+    """Queries that are among the searched images need no model."""
+    if isinstance(queries, Sightings):
+        if None not in (rows := corpus.own_rows(queries)):
+            return Embedded(
+                searched.embeddings[np.array(rows, np.int64)], queries, searched.fingerprint
+            )
+        if searched.fingerprint is None:
+            raise InputError(
+                "The embeddings file does not say which model made it, so only its own images can "
+                "be queries. Write it with `vreid embed`."
+            )
+        searched.require_model((embedder := model.load(searched.fingerprint)).fingerprint)
+        queries = load_embedded(queries, embedder, skip_bad=skip_bad)
+    searched.require_model(queries.fingerprint)
+    require_same_size(queries.embeddings, searched.embeddings)
+    return queries

@@ -6,34 +6,36 @@ import os
 from pathlib import Path
 
 from keras_vreid.atomic import atomic_folder
-from keras_vreid.data.reading import Data, read_sightings
 from keras_vreid.matching.fusion import FusionMode, SpatioTemporalModel, require_cameras_and_times
 from keras_vreid.matching.routes import learned_routes
+from keras_vreid.model_choice import AnyModel
 from keras_vreid.reports.travel import plot_camera_graph, plot_travel_times
-from keras_vreid.workflows.embedding import AnyModel, embeddings_for
+from keras_vreid.workflows.inputs import Source, StoredEmbeddings, load_embedded
 
 _ROUTES_A_PAGE, _MOST_ROUTES_DRAWN = 24, 240
 
 
 def learn_travel(
-    data: Data,
+    data: Source,
     out: str | os.PathLike[str],
     model: AnyModel | None = None,
     *,
-    embeddings: str | os.PathLike[str] | None = None,
+    embeddings: StoredEmbeddings = None,
     mode: FusionMode = "default",
     skip_bad: bool = False,
 ) -> SpatioTemporalModel:
     """Fills a new folder with `travel.npz`, `cameras.png` and `travel-times-N.png`.
 
     It needs cameras and times, and reads no vehicle label. `model`, `embeddings` and `skip_bad`
-    are as for `evaluate_model`.
+    are as for `load_embedded`.
     """
-    sightings = read_sightings(data, complete=not (embeddings or skip_bad))
-    require_cameras_and_times(sightings)
     with atomic_folder(Path(out)) as folder:
-        sightings, vectors, fingerprint = embeddings_for(sightings, model, embeddings, skip_bad)
-        fitted = SpatioTemporalModel.fit(vectors, sightings, mode=mode, fingerprint=fingerprint)
+        found = load_embedded(
+            data, model, embeddings=embeddings, skip_bad=skip_bad, check=require_cameras_and_times
+        )
+        fitted = SpatioTemporalModel.fit(
+            found.embeddings, found.sightings, mode=mode, fingerprint=found.fingerprint
+        )
         fitted.save(folder / "travel.npz")
         routes = learned_routes(fitted)
         plot_camera_graph(fitted.cameras.tolist(), routes, folder / "cameras.png")

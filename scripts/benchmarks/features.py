@@ -14,7 +14,7 @@ import numpy as np
 import onnxruntime
 
 import keras_vreid as vreid
-from keras_vreid.data.images import read_image, stretch
+from keras_vreid.data.images import read_image
 from keras_vreid.data.writing import write_manifest
 from keras_vreid.startup import import_openvino
 from scripts.benchmarks import Bench, Row
@@ -98,9 +98,7 @@ def on_images(bench: Bench) -> Iterator[Row]:
         batches = [files[start : start + 16] for start in range(0, len(files), 16)]
 
         def arrays(batch: list[Path]) -> dict[str, np.ndarray]:
-            return {
-                "images": np.stack([stretch(read_image(f), embedder.input_size) for f in batch])
-            }
+            return {"images": np.stack([embedder.preprocessing(read_image(f)) for f in batch])}
 
         return {
             "Python": partial(embedder.embed, files),

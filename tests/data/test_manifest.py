@@ -163,7 +163,7 @@ def test_a_bad_manifest_is_explained(tmp_path, text, message):
 
 def test_a_track_belongs_to_its_camera_and_ends_after_a_long_gap():
     codes = Sightings(
-        "abcde", camera="AABAA", track=["1", "1", "1", "1", ""], time=[0, 5, 5, 4000, 0]
+        list("abcde"), camera=list("AABAA"), track=["1", "1", "1", "1", ""], time=[0, 5, 5, 4000, 0]
     ).track_codes()
     assert codes[0] == codes[1]
     assert len({codes[0], codes[2], codes[3]}) == 3

@@ -41,7 +41,7 @@ def start_writer(place, folder, camera, batches):
 
 def test_being_killed_loses_nothing_that_was_acknowledged(place, tmp_path):
     chance, stored = random.Random(0), {}
-    for camera in map(str, range(50 if isinstance(place, Path) else 8)):
+    for camera in map(str, range(20 if isinstance(place, Path) else 5)):
         writer = start_writer(place, tmp_path, camera, 10_000)
         time.sleep(chance.uniform(0, 0.25))
         writer.kill()

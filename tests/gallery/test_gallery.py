@@ -140,7 +140,7 @@ def test_age_goes_by_the_date_or_else_by_when_it_was_added(place):
         gallery.add(
             embeddings=clustered(3), time=[now - timedelta(days=9), now - timedelta(hours=1), None]
         )
-        assert [gallery.remove(older_than=age) for age in ("10d", "1w", "30m", "0s")] == [
+        assert [gallery.remove(older_than=age) for age in ("10d", "1w", "30min", "0s")] == [
             0,
             1,
             1,
@@ -148,7 +148,7 @@ def test_age_goes_by_the_date_or_else_by_when_it_was_added(place):
         ]
         with pytest.raises(vreid.InputError, match="cannot be compared"):
             gallery.add(embeddings=clustered(1), time=5)
-        with pytest.raises(vreid.InputError, match="like 90m"):
+        with pytest.raises(vreid.InputError, match="like 90min"):
             gallery.remove(older_than="30")
 
 
@@ -242,8 +242,8 @@ def test_what_is_no_gallery_is_refused_and_left_alone(tmp_path):
     assert list(tmp_path.iterdir()) == [tmp_path / "photo.jpg"]
     vreid.Gallery(tmp_path / "later").close()
     with sqlite3.connect(tmp_path / "later" / "gallery.sqlite") as connection:
-        connection.execute("UPDATE settings SET value = '2' WHERE name = 'format'")
-    with pytest.raises(vreid.InputError, match="format 2"):
+        connection.execute("UPDATE settings SET value = '3' WHERE name = 'format'")
+    with pytest.raises(vreid.InputError, match="format 3"):
         vreid.Gallery(tmp_path / "later")
 
 

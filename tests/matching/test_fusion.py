@@ -161,17 +161,17 @@ def test_missing_times_and_a_month_of_traffic():
 
 @pytest.mark.parametrize("mode", [True, "paper"])
 def test_a_handful_of_sightings_at_one_instant(mode):
-    data = vreid.Sightings("abc", vehicle="xxy", camera="ABB", time=[5, 5, 5])
+    data = vreid.Sightings(list("abc"), vehicle=list("xxy"), camera=list("ABB"), time=[5, 5, 5])
     assert fused([[1, 0], [1, 0.1], [0, 1]], data, fuse=mode, rerank=True)["fused"] >= 0.75
 
 
 def test_data_that_cannot_be_fused_says_why():
     for columns, message in [
-        ({"camera": "AB"}, "no times"),
-        ({"camera": "AA", "time": [1, 2]}, "1 named camera"),
+        ({"camera": list("AB")}, "no times"),
+        ({"camera": list("AA"), "time": [1, 2]}, "1 named camera"),
     ]:
         with pytest.raises(InputError, match=message):
-            fused(np.eye(2), vreid.Sightings("ab", vehicle="xx", **columns))
+            fused(np.eye(2), vreid.Sightings(list("ab"), vehicle=list("xx"), **columns))
 
 
 @pytest.mark.parametrize(

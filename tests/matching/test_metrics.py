@@ -69,7 +69,9 @@ def test_own_image_and_track_are_left_out_and_unknown_vehicles_only_distract():
 
 
 def test_training_rows_are_not_scored_beside_a_val_split():
-    sightings = Sightings("abcd", vehicle="xxyy", split=["train", "train", "val", "val"])
+    sightings = Sightings(
+        list("abcd"), vehicle=list("xxyy"), split=["train", "train", "val", "val"]
+    )
     assert evaluate_embeddings(np.eye(4), sightings).queries == 2
 
 
@@ -139,3 +141,28 @@ def test_an_interval_counts_vehicles_not_their_repeated_queries():
     rows = np.arange(400).repeat(5)
     low, high = evaluate(distances[rows], rows, np.arange(401)).intervals()["rank1"]
     assert (low, high) == pytest.approx((0.5 - 1.96 * 0.025, 0.5 + 1.96 * 0.025), abs=0.008)
+
+
+def test_one_per_vehicle_keeps_every_distractor():
+    # Each of 20 unlabelled rows is closer to the query than its match is.
+    vectors = np.array([[1, 1], [1, -1], *[[1, 0]] * 20])
+    sightings = Sightings(range(22), vehicle=["x", "x", *[""] * 20], protocol="one-per-vehicle")
+    assert evaluate_embeddings(vectors, sightings).mAP == pytest.approx(1 / 21)
+
+
+def test_other_cameras_only_scores_as_a_loop_over_those_cameras_would():
+    rng = np.random.default_rng(0)
+    vehicles, cameras = np.arange(300) % 50, rng.integers(3, size=300)
+    vectors = unit_vectors(rng.normal(size=(50, 8))[vehicles] + rng.normal(size=(300, 8)))
+    precisions = []
+    for query in range(300):
+        others = np.flatnonzero(cameras != cameras[query])
+        ranked = vehicles[others[np.argsort(-vectors[others] @ vectors[query])]]
+        if len(ranks := np.flatnonzero(ranked == vehicles[query]) + 1):
+            precisions.append(np.mean(np.arange(1, len(ranks) + 1) / ranks))
+    sightings = Sightings(range(300), vehicle=vehicles, camera=cameras)
+    scores = evaluate_embeddings(vectors, sightings, other_cameras=True)
+    assert scores.mAP == pytest.approx(np.mean(precisions))
+    assert "other cameras only" in scores.protocol
+    with pytest.raises(InputError, match="two cameras"):
+        evaluate_embeddings(vectors, sightings.replace(camera=None), other_cameras=True)

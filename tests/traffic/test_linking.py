@@ -99,7 +99,7 @@ def test_the_tables_of_a_known_site():
         np.array, zip(*sorted(stops, key=lambda stop: stop[2]), strict=True)
     )
     tracks = Tracks(np.arange(15), np.zeros((15, 1)), cameras.astype(object), times, times)
-    tables = site_tables(Linking(tracks, vehicles, times, 6), {("b", "a"): 130})
+    tables = site_tables(Linking(tracks, vehicles, times, 6, np.zeros(15)), {("b", "a"): 130})
     assert tables.counts[0] == {"camera": "a", "tracks": 7, "vehicles": 6}
     assert [list(row.values()) for row in tables.origin_destination] == [
         ["a", "b", 6],
@@ -119,7 +119,7 @@ def test_the_tables_of_a_known_site():
 def test_tiny_sites_with_constant_embeddings_link_nothing(cameras, timed):
     count = len(cameras)
     data = vreid.Sightings(
-        range(count), camera=cameras, time=100 * np.arange(count) if timed else None
+        range(count), camera=list(cameras), time=100 * np.arange(count) if timed else None
     )
     assert vreid.link_sightings(np.ones((count, 4)), data).count == count
 
@@ -134,7 +134,7 @@ def test_missing_facts_are_named():
 
 
 def test_real_crops_are_linked_without_labels(two_camera):
-    from site_study import real_row
+    from scripts.studies.site import real_row
 
     val = vreid.read_sightings(two_camera / "val.csv")
     assert float(real_row(val, vreid.Embedder().embed(val))[-2].split()[0]) >= 0.9

@@ -46,7 +46,7 @@ def test_the_masker_agrees_with_keras(site):
 
 
 def test_a_bad_image_leaves_no_output_unless_skipped(site, tmp_path):
-    crops = vreid.Sightings([site.file(0), "gone.jpg", site.file(2)], vehicle="abc")
+    crops = vreid.Sightings([site.file(0), "gone.jpg", site.file(2)], vehicle=list("abc"))
     with pytest.raises(vreid.InputError, match=r"gone\.jpg"):
         vreid.write_masks(crops, tmp_path / "out")
     assert not any(tmp_path.iterdir())

@@ -43,7 +43,7 @@ def test_stored_embeddings_give_the_same_results_and_refuse_another_model(site, 
 
 
 def test_anyones_embeddings_are_joined_by_path_and_normalized(tmp_path):
-    sightings = vreid.Sightings(["x/a.jpg", "x/b.jpg", "x/c.jpg"], vehicle="ppq")
+    sightings = vreid.Sightings(["x/a.jpg", "x/b.jpg", "x/c.jpg"], vehicle=list("ppq"))
     vectors, file = np.array([[0, 50], [0.1, 0], [9, 1]]), tmp_path / "theirs.npz"
     np.savez(file, embeddings=vectors, paths=["x\\c.jpg", "./x/b.jpg", "x/a.jpg"])
     assert vreid.evaluate_model(sightings, embeddings=file).mAP == 1
