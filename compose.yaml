@@ -4,8 +4,7 @@ services:
     image: tensorflow/serving:2.19.1
     command:
       - --model_config_file=/models/models.config
-      - --enable_batching=true
-      - --batching_parameters_file=/models/batching.config
+      # Batching stays off, as one caller's bad image would fail the others in its batch.
     ports:
       - "127.0.0.1:8500:8500" # gRPC
       - "127.0.0.1:8501:8501" # REST

@@ -12,16 +12,21 @@ import grpc
 import tensorflow as tf
 from tensorflow_serving.apis import predict_pb2, prediction_service_pb2_grpc
 
+from keras_vreid.serving.versions import BATCHING_CONFIG
 from scripts.c_loader import Loader, LoaderError
 
 PATH = re.compile(r"/v1/models/([^/:]+)(?:/versions/(\d+)|/labels/(\w+))?(:predict|/metadata)?")
 CODES = {code.value[0]: code for code in grpc.StatusCode}
-NOT_FOUND, UNAVAILABLE = 5, 14
-HTTP_STATUS = {3: 400, NOT_FOUND: 404, UNAVAILABLE: 503}
+INVALID, NOT_FOUND, UNAVAILABLE = 3, 5, 14
+MAX_BATCH_SIZE = int(re.search(r"max_batch_size \{ value: (\d+)", BATCHING_CONFIG)[1])
+HTTP_STATUS = {INVALID: 400, NOT_FOUND: 404, UNAVAILABLE: 503}
 
 
 class ServingDouble(prediction_service_pb2_grpc.PredictionServiceServicer):
-    """`models` maps a name to its loaders by version. Each item of `faults` spoils one call."""
+    """`models` maps a name to its loaders by version. Each item of `faults` spoils one call.
+
+    It limits a request's size as a server does that batches by our configuration.
+    """
 
     def __init__(self):
         self.models, self.labels, self.faults, self.requests = {}, {}, [], []
@@ -54,10 +59,14 @@ class ServingDouble(prediction_service_pb2_grpc.PredictionServiceServicer):
         return version
 
     def run(self, name, version, signature, inputs):
-        self.requests.append((version, len(next(iter(inputs.values())))))
+        self.requests.append((version, size := len(next(iter(inputs.values())))))
+        if size > MAX_BATCH_SIZE:
+            raise LoaderError(INVALID, f"{size} images are over the limit of {MAX_BATCH_SIZE}")
         fault = self.faults.pop() if self.faults else None
         if fault == "busy":
             raise LoaderError(UNAVAILABLE, "The batch scheduling queue is full")
+        if fault == "batched with a bad image":
+            inputs = {name: [*files, b"not an image"] for name, files in inputs.items()}
         time.sleep(2 if fault == "slow" else 0)
         loader: Loader = self.models[name][version]
         return loader.run(signature or "serving_default", **inputs)

@@ -7,6 +7,9 @@ from urllib.parse import parse_qsl, urlsplit
 
 from keras_vreid.errors import InputError, require_choice
 
+# A server that batches by our `batching.config` refuses a request with more images.
+MOST_IMAGES_IN_A_REQUEST = 32
+
 _SCHEME = re.compile(r"(https?|grpcs?)://", re.IGNORECASE)
 _PATH = re.compile(
     r"(?:(?P<prefix>.*)/v1/models)?/(?P<name>[\w.~-]+)"

@@ -14,6 +14,7 @@ from keras_vreid.internals import with_constant_weights
 from keras_vreid.layers.base import Tensor
 from keras_vreid.models.contract import with_precision
 from keras_vreid.models.folding import fold_batch_norm
+from keras_vreid.models.plain_forms import in_plain_forms
 from keras_vreid.models.siamese import embedding_network, is_siamese, verification_head
 from keras_vreid.zoo.presets import ModelName, from_preset, locate, read_card
 from keras_vreid.zoo.storage import VERIFICATION_FILE, describe, load_verification_head
@@ -47,7 +48,7 @@ class Network:
     @cached_property
     def raw(self) -> Callable[[Tensor], Tensor]:
         """From resized images to the model's own output."""
-        return _frozen(fold_batch_norm(self._model), self._images)
+        return _frozen(in_plain_forms(fold_batch_norm(self._model)), self._images)
 
     @cached_property
     def verify(self) -> Callable[..., Tensor] | None:

@@ -10,6 +10,7 @@ import tensorflow as tf
 from tensorflow_serving.apis import prediction_log_pb2
 
 from keras_vreid.data.images import encode_image
+from keras_vreid.inference.address import MOST_IMAGES_IN_A_REQUEST
 from keras_vreid.inference.engines.probes import probe_images
 from keras_vreid.layers.base import Tensor
 from keras_vreid.serving.decoding import decode_batch, resize, within_limit
@@ -17,7 +18,7 @@ from keras_vreid.serving.network import Network
 
 EXTRAS = "assets.extra"
 # The runtime prepares its kernels anew for each batch size.
-BATCH_SIZES = (1, 2, 4, 8, 16, 32)
+BATCH_SIZES = (1, 2, 4, 8, 16, MOST_IMAGES_IN_A_REQUEST)
 
 Outputs = dict[str, Tensor]
 Signature = tuple[Callable[..., Outputs], list[Any]]

@@ -8,9 +8,8 @@ from keras_vreid.atomic import require_unused
 from keras_vreid.errors import require_choice
 from keras_vreid.hub import sha256_of
 from keras_vreid.models.contract import InputSize
-from keras_vreid.models.ibn import Pooling
 from keras_vreid.zoo.card import Card
-from keras_vreid.zoo.fastreid import load_fastreid
+from keras_vreid.zoo.fastreid import Pooling, load_fastreid
 from keras_vreid.zoo.storage import save_model
 
 
@@ -24,7 +23,8 @@ def convert(
     """Writes a model folder from one of fast-reid's ResNet-50-IBN checkpoints.
 
     A checkpoint does not record `input_size` or `pooling`. The defaults are those of fast-reid's
-    VeRi, VehicleID and VERI-Wild models.
+    VeRi, VehicleID and VERI-Wild models: "gem" has a learned power in SBS models, and a power
+    of 3 in BoT models. "learned-gem" uses the stored power in any model.
     """
     require_choice("pooling", pooling, get_args(Pooling))
     require_unused(Path(out))

@@ -1,21 +1,26 @@
 """Turns a fast-reid checkpoint into a Keras model."""
 
+import logging
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import keras
 import numpy as np
 
 from keras_vreid.errors import InputError
 from keras_vreid.models.contract import IMAGENET_MEAN, IMAGENET_STD, InputSize
-from keras_vreid.models.ibn import Pooling, ResNetIBN
+from keras_vreid.models.ibn import ResNetIBN
 from keras_vreid.models.timm_weights import TORCH_NAMES
 from keras_vreid.zoo.torch_file import read_state_dict
+
+Pooling = Literal["gem", "learned-gem", "average"]
 
 # The classifier and the counts of batches serve training only.
 _UNUSED = re.compile(r"heads\.(weight|classifier\.weight)|.*\.num_batches_tracked")
 _POWER = "heads.pool_layer.p"
+
+logger = logging.getLogger(__name__)
 
 
 def load_fastreid(file: Path, input_size: InputSize, pooling: Pooling) -> keras.Model:
@@ -30,8 +35,18 @@ def load_fastreid(file: Path, input_size: InputSize, pooling: Pooling) -> keras.
         if theirs.size != 3 or not np.allclose(theirs.ravel() / 255, ours, atol=1e-3):
             raise InputError(f"{file} has a {name} other than ImageNet's, which is not supported.")
     non_local = any(name.startswith("backbone.NL_") for name in tensors)
+    # fast-reid learns the power in SBS models, which have the non-local blocks. It runs its BoT
+    # models with a power of 3, though the one for VehicleID has another in its file.
+    if pooling == "gem" and not non_local and tensors.pop(_POWER, None) is not None:
+        logger.warning(
+            f"{file} stores a power for its pooling, which fast-reid's BoT models ignore, as we "
+            "do. If yours has `gempoolP` as its POOL_LAYER, pass --pooling learned-gem."
+        )
     model = ResNetIBN(
-        input_size=input_size, non_local=non_local, pooling=pooling, resampling="bicubic"
+        input_size=input_size,
+        non_local=non_local,
+        pooling="average" if pooling == "average" else "gem",
+        resampling="bicubic",
     )
     unread = {name for name in tensors if not _UNUSED.fullmatch(name)}
     for layer in model.layers:
@@ -39,7 +54,7 @@ def load_fastreid(file: Path, input_size: InputSize, pooling: Pooling) -> keras.
         for weight in layer.weights:
             name = f"{module.replace('-', '.')}.{TORCH_NAMES[weight.name]}"
             # Unless it was learned, the pooling's power is 3, and is not stored.
-            if name in tensors or name != _POWER:
+            if name in tensors or name != _POWER or pooling == "learned-gem":
                 weight.assign(_fitted(tensors.get(name), weight, half, f"{file}: {name}"))
             unread.discard(name)
     if unread:

@@ -11,11 +11,13 @@ from support import cosines, files_of, run_python, small_model
 import keras_vreid as vreid
 from keras_vreid.data.images import read_image, resize
 from keras_vreid.inference import hardware
+from keras_vreid.inference.cache import read_cached
+from keras_vreid.inference.engines.compilation import Compilation
 from keras_vreid.inference.engines.conversion import Conversion
 from keras_vreid.inference.engines.openvino_engine import OpenVinoEngine
 from keras_vreid.inference.engines.reference import Reference
 
-FAST = "resnet18_h.two_camera_simulated"
+FAST = "fast"
 
 
 def by_keras(model, sightings):
@@ -109,21 +111,30 @@ def test_a_cached_engine_needs_no_keras(small, small_model_folder):
 @pytest.mark.parametrize("harm", ["empty", "cut", "flipped", "another model's", "wrong outputs"])
 def test_a_bad_cache_is_replaced(site, small_model_folder, cache, harm):
     expected = vreid.Embedder(small_model_folder).embed(site)
-    (file,) = cache.iterdir()
-    content = bytearray(file.read_bytes())
-    if harm == "another model's":
-        vreid.Embedder(small_model(seed=1))
-        next(other for other in cache.iterdir() if other != file).replace(file)
-    elif harm == "wrong outputs":
-        stored = Conversion.load(file)
-        replace(stored, weights=Conversion.of(Reference(small_model(seed=1))).weights).save(file)
-    else:
-        content[content.index(b"weights.npy") + 400] ^= 0x40
-        file.write_bytes(content[: {"empty": 0, "cut": 999, "flipped": None}[harm]])
+    files = list(cache.iterdir())
+    other = Conversion.of(Reference(small_model(seed=1)))
+    for file in files:
+        content, converted = bytearray(file.read_bytes()), b"weights.npy" in file.read_bytes()
+        if harm == "another model's":
+            other.save(cache / "other")
+            (cache / "other").replace(file)
+        elif harm == "wrong outputs":
+            right = (Conversion if converted else Compilation).load(file).expected
+            wrong = replace(other, expected=right)
+            (wrong if converted else Compilation.of(wrong, "float32")).save(file)
+        else:
+            content[len(content) // 2] ^= 0x40
+            file.write_bytes(content[: {"empty": 0, "cut": 999, "flipped": None}[harm]])
     embedder = vreid.Embedder(small_model_folder)
     assert embedder.engine == "openvino"
     np.testing.assert_array_equal(embedder.embed(site), expected)
-    assert Conversion.load(file).fingerprint == embedder.fingerprint
+    stored = [read_cached(file)["facts"].tobytes().decode() for file in files]
+    assert [embedder.fingerprint in facts for facts in stored] == [True, True]
+
+
+def test_a_model_is_compiled_once(site, small, small_model_folder, monkeypatch):
+    monkeypatch.setattr(Compilation, "of", pytest.fail)
+    np.testing.assert_array_equal(vreid.Embedder(small_model_folder).embed(site), small.embed(site))
 
 
 def test_an_unwritable_cache_only_costs_time(site, small, small_model_folder, cache):
@@ -171,8 +182,8 @@ def test_an_engine_that_disagrees_is_not_used(site, cache, monkeypatch, wrong, u
 
 @pytest.mark.skipif(not hardware.cpu_has_bfloat16(), reason="needs bfloat16")
 def test_mixed_precision_rounds_the_later_convolutions_only():
-    conversion = vreid.Embedder(FAST, engine="openvino")._engine._conversion
-    running = OpenVinoEngine(conversion, "mixed")._compiled.get_runtime_model()
+    conversion = Conversion.of(Reference(vreid.from_preset(FAST)))
+    running = Compilation.of(conversion, "mixed").model.get_runtime_model()
     facts = [node.get_rt_info() for node in running.get_ordered_ops()]
     types = [f["runtimePrecision"].astype(str) for f in facts if f["layerType"] == "Convolution"]
     assert 0 < (exact := types.count("f32")) < len(types) / 2

@@ -1,3 +1,7 @@
+import platform
+from dataclasses import replace
+
+import keras
 import numpy as np
 import pytest
 from hypothesis import given
@@ -6,32 +10,56 @@ from support import cosines
 
 import keras_vreid as vreid
 from keras_vreid.inference import hardware
-from keras_vreid.inference.engines import int8, openvino_engine
+from keras_vreid.inference.engines import compilation, int8, int8_convolutions
+from keras_vreid.inference.engines.int8_kernels import largest_per_output
+from keras_vreid.workflows.quantization import carry_over
 
-FAST = "resnet18_h.two_camera_simulated"
-pytestmark = pytest.mark.skipif(not hardware.cpu_has_int8(), reason="needs int8 on x86")
+pytestmark = pytest.mark.skipif(
+    platform.machine().lower() not in ("x86_64", "amd64"), reason="needs int8 on x86"
+)
 
 
 @given(st.sampled_from([1, 3, 7]), st.integers(0, 100))
 def test_rounding_errors_cancel_within_a_window(side, seed):
     kernel = np.random.default_rng(seed).uniform(-127, 127, (4, 3, side, side))
-    errors = int8._round_evenly(kernel) - kernel
+    errors = int8_convolutions._round_evenly(kernel) - kernel
     assert np.abs(errors).max() < 1
     assert np.abs(errors.sum(axis=(2, 3))).max() <= 0.5 + 1e-9
 
 
+@given(st.integers(1, 9), st.integers(0, 100))
+def test_no_pair_of_products_overflows_16_bits(inputs, seed):
+    kernel = np.random.default_rng(seed).normal(size=(5, inputs))
+    levels = np.rint(kernel * 127 / largest_per_output(kernel, overflows=True)[:, None])
+    for row in levels:
+        for first in range(0, inputs, 2):
+            pair = row[first : first + 2]
+            assert 255 * max(pair.clip(0).sum(), (-pair).clip(0).sum()) < 2**15
+
+
 def test_the_fast_preset_runs_in_int8_close_to_float32(site):
-    fast, exact = vreid.Embedder(FAST), vreid.Embedder(FAST, precision="float32")
+    fast, exact = (vreid.Embedder("fast", precision=each) for each in ("int8", "float32"))
     assert (fast.precision, fast.fingerprint) == ("int8", exact.fingerprint)
     assert 0.99 < cosines(fast.embed(site), exact.embed(site)).min() < 0.99999
+    assert (vreid.Embedder("fast").precision == "int8") == hardware.cpu_has_int8()
 
 
 def test_a_processor_that_gets_int8_wrong_does_not_use_it(monkeypatch):
     def crushed(graph, measured):
-        int8.quantize(graph, int8.Int8Ranges([[a, b / 4, c / 4] for a, b, c in measured.ranges]))
+        ranges = [(norm, low / 4, high / 4) for norm, low, high in measured.ranges]
+        int8.quantize(graph, replace(measured, ranges=ranges))
 
-    monkeypatch.setattr(openvino_engine, "quantize", crushed)
-    assert vreid.Embedder(FAST).precision != "int8"
+    monkeypatch.setattr(compilation, "quantize", crushed)
+    monkeypatch.setattr(compilation.Compilation, "load", lambda _: None)
+    monkeypatch.setattr(compilation.Compilation, "save", lambda *_: None)
+    assert vreid.Embedder("fast", precision="int8").precision != "int8"
+
+
+def test_a_model_with_nothing_to_round_is_refused(site, tmp_path):
+    images = keras.Input((8, 8, 3))
+    vreid.save_model(keras.Model(images, keras.layers.Flatten()(images * 2)), tmp_path / "a")
+    with pytest.raises(vreid.InputError, match="no convolution or transformer block"):
+        vreid.quantize(tmp_path / "a", site, tmp_path / "b")
 
 
 def test_any_model_can_be_measured_and_then_uses_int8_only_if_asked(
@@ -44,3 +72,8 @@ def test_any_model_can_be_measured_and_then_uses_int8_only_if_asked(
     )
     assert rounded.precision == "int8" != usual.precision
     assert rounded.fingerprint == vreid.read_card(small_model_folder).fingerprint
+
+    start = vreid.from_preset(tmp_path / "a")
+    vreid.save_model(keras.Model(start.input, keras.layers.Dense(9)(start.output)), tmp_path / "b")
+    carry_over(tmp_path / "a", tmp_path / "b")
+    assert vreid.Embedder(tmp_path / "b", precision="int8").precision == "int8"

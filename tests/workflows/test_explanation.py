@@ -7,7 +7,6 @@ import pytest
 from support import run_vreid
 
 import keras_vreid as vreid
-from keras_vreid.data.images import read_row, resize
 from keras_vreid.reports.saliency import Saliency
 from keras_vreid.zoo.catalog import preset_aliases
 
@@ -22,10 +21,8 @@ EMBEDDERS = [
 def test_masking_the_marked_regions_costs_more_than_masking_others(site, name):
     saliency, rng = Saliency(vreid.from_preset(name)), np.random.default_rng(0)
     rows = [np.flatnonzero(site.vehicle == vehicle)[:2] for vehicle in np.unique(site.vehicle)[:8]]
-    first, second = (
-        np.stack([resize(read_row(site, row), (128, 128)) for row in side])
-        for side in zip(*rows, strict=True)
-    )
+    preprocessing = vreid.read_card(name).preprocessing
+    first, second = (preprocessing.read(site, side) for side in zip(*rows, strict=True))
     targets = vreid.matching.unit_vectors(saliency.embed(second))
     maps = saliency.maps(first, targets)
 
@@ -63,3 +60,13 @@ def test_each_direction_has_its_own_networks_part(site, tmp_path):
     )
     assert sum(result["directions"].values()) == pytest.approx(result["score"], abs=1e-4)
     assert cv2.imread(str(tmp_path / "a.png")).std() > 20
+
+
+def test_only_an_earlier_explanation_is_replaced(site, small_model_folder, tmp_path):
+    files, photo = [site.file(0), site.file(1)], tmp_path / "photo.png"
+    cv2.imwrite(str(photo), np.zeros((4, 4, 3), np.uint8))
+    with pytest.raises(vreid.InputError, match="already exists"):
+        vreid.explain(*files, photo, small_model_folder)
+    assert cv2.imread(str(photo)).shape == (4, 4, 3)
+    for _ in range(2):
+        vreid.explain(*files, tmp_path / "why.png", small_model_folder)

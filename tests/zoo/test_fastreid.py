@@ -86,3 +86,12 @@ def test_a_missing_or_unknown_tensor_is_an_error(state, change, message):
     change(state)
     with pytest.raises(vreid.InputError, match=message):
         load_fastreid(Path("a.pth"), 64, "gem")
+
+
+@pytest.mark.parametrize(("pooling", "power"), [("gem", 3.0), ("learned-gem", 2.5)])
+def test_a_bot_models_stored_power_is_ignored_as_in_fast_reid(state, pooling, power):
+    for name in [name for name in state if ".NL_" in name]:
+        del state[name]
+    state["heads.pool_layer.p"] = np.float32([2.5])
+    model = load_fastreid(Path("a.pth"), 64, pooling)
+    assert model.get_layer("heads-pool_layer").get_weights() == [power]

@@ -49,7 +49,7 @@ class Conversion:
             return None
         logger.info("Converting the model for this processor. This is done once.")
         try:
-            traced = reference.exact.graph(batch_size=1)
+            traced = reference.graph_to_convert()
             with converter_without_telemetry() as openvino, tempfile.TemporaryDirectory() as folder:
                 # Unless the output is named, each custom gradient leaves a stray one.
                 converted = openvino.convert_model(traced, output=traced.outputs[0].name)

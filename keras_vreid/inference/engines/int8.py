@@ -1,38 +1,41 @@
-"""int8 for OpenVINO: the range of each convolution's input, measured once and stored."""
+"""int8 for OpenVINO: the ranges of the layers' inputs, measured once and stored."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from keras_vreid.errors import InputError
 from keras_vreid.formats import JsonFormat
+from keras_vreid.inference import hardware
 from keras_vreid.inference.engine import Batch
+from keras_vreid.inference.engines import int8_convolutions, int8_dense
+from keras_vreid.inference.engines.int8_dense import DenseRange
 from keras_vreid.startup import import_openvino
 from keras_vreid.zoo.card import Card
 
 INT8_FILE = "int8.json"
-
-_BINS = 2048
-# These keep their input's range, so rounding before them spares a pass in floating point.
-_RANGE_KEEPERS = ("MaxPool", "Pad", "Transpose")
 
 
 @dataclass(frozen=True)
 class Int8Ranges:
     """What a model folder's `int8.json` holds.
 
+    A layer is identified by its kernel's norm, as names change between releases of the converter.
+
     Attributes:
-        ranges: For each convolution: its kernel's length, and its input's lowest and highest
-            value. The length identifies it, as names change between releases of the converter.
+        ranges: For each convolution: that norm, and its input's lowest and highest value.
         is_default: Whether `precision="auto"` may use int8.
         probe_cosine: The lowest cosine with float32 on the probe images, when it was measured.
+        dense: For each of a transformer's dense layers: that norm, and its input's range.
     """
 
-    ranges: list[list[float]]
+    ranges: list[tuple[float, float, float]]
     is_default: bool = False
     probe_cosine: float = 1.0
+    dense: list[tuple[float, DenseRange]] = field(default_factory=list)
 
     @classmethod
     def of(cls, folder: Path) -> "Int8Ranges | None":
@@ -43,93 +46,64 @@ class Int8Ranges:
     def read(cls, file: Path) -> "Int8Ranges":
         return _FORMAT.read(file)
 
+    def lowest_cosine(self) -> float:
+        """Returns what the probes must reach here. A processor that gets sums wrong is far below.
+
+        It allows twice the measured error, or twice that again where kernels get coarser steps.
+        """
+        return 1 - (1 - self.probe_cosine) * (4 if hardware.int8_can_overflow() else 2)
+
     def write(self, file: Path) -> None:
         file.write_bytes(_FORMAT.encode(self))
 
 
-_FORMAT = JsonFormat(Int8Ranges, "a file of int8 ranges")
+# Format 2 added `dense`.
+_FORMAT = JsonFormat(Int8Ranges, "a file of int8 ranges", version=2)
 
 
 def measure_ranges(graph: Any, images: Batch) -> Int8Ranges:
-    """Measures an OpenVINO graph on resized images."""
-    convolutions = _convolutions(graph)
-    taps = graph.add_outputs([convolution.input_value(0) for convolution in convolutions])
+    """Measures an OpenVINO graph on preprocessed images."""
+    convolutions, dense = int8_convolutions.find(graph), int8_dense.find(graph)
+    if not convolutions and not dense:
+        raise InputError("This model has no convolution or transformer block to run in int8.")
+    taps = graph.add_outputs([node.input_value(0) for node in (*convolutions, *dense)])
     settings = {"INFERENCE_PRECISION_HINT": "f32"}
     compiled = import_openvino().Core().compile_model(graph, "CPU", settings)
     places = [graph.get_result_index(tap) for tap in taps]
 
-    def activations() -> Iterable[list[Batch]]:
+    def inputs() -> Iterator[list[Batch]]:
         for image in images:
             outputs = compiled(image[None])
             yield [outputs[place] for place in places]
 
-    extremes = np.array([[(a.min(), a.max()) for a in tensors] for tensors in activations()])
-    lowest, reach = extremes[..., 0].min(axis=0), np.abs(extremes).max(axis=(0, 2)) + 1e-6
-    counts = np.zeros((len(taps), _BINS))
-    for tensors in activations():
-        for count, tensor, top in zip(counts, tensors, reach, strict=True):
-            bins = (np.abs(tensor[tensor != 0]) * ((_BINS - 1) / top)).astype(np.int32)
-            count += np.bincount(bins, minlength=_BINS)
-    ranges = []
-    for convolution, count, low, top in zip(convolutions, counts, lowest, reach, strict=True):
-        high = float(top) * _best_limit(count, 127 if low < 0 else 255)
-        ranges.append([_length(convolution), -high * 128 / 127 if low < 0 else 0.0, high])
-    return Int8Ranges(ranges)
-
-
-def _best_limit(counts: Any, steps: int) -> float:
-    """Returns the share of the range to keep, at which rounding and clipping cost least."""
-    values = (np.arange(_BINS) + 1) / _BINS
-    limits = values[_BINS // 8 :: 8, None]
-    errors = np.where(values > limits, values - limits, limits / steps / np.sqrt(12))
-    return float(limits[(np.square(errors) @ counts).argmin(), 0])
+    limits = [int8_convolutions.Limits() for _ in convolutions]
+    channels = [int8_dense.ChannelStatistics() for _ in dense]
+    for tensors in inputs():
+        for statistics, tensor in zip((*limits, *channels), tensors, strict=True):
+            statistics.add(tensor)
+    return Int8Ranges(
+        [(_norm(node), *each.best()) for node, each in zip(convolutions, limits, strict=True)],
+        dense=[(_norm(node), each.best(node)) for node, each in zip(dense, channels, strict=True)],
+    )
 
 
 def quantize(graph: Any, measured: Int8Ranges) -> None:
-    """Marks the graph's convolutions for int8, in place."""
-    ops, ranges = import_openvino().opset13, np.array(measured.ranges)
-
-    def rounded(tensor: Any, low: Any, high: Any, levels: int) -> Any:
-        limits = [ops.constant(np.float32(limit)) for limit in (low, high, low, high)]
-        return ops.fake_quantize(tensor, *limits, levels).output(0)
-
-    for convolution in _convolutions(graph):
-        misfits = np.abs(ranges[:, 0] / _length(convolution) - 1)
-        if misfits.min() > 1e-4:
-            raise RuntimeError("the int8 ranges are of other weights")
-        values = convolution.input_value(1).get_node().data
-        reach = np.abs(values).max(axis=(1, 2, 3), keepdims=True) + 1e-12
-        kernel = ops.constant(_round_evenly(values * (127 / reach)) * (reach / 127))
-        convolution.input(1).replace_source_output(rounded(kernel, -reach, reach, 255))
-        source = convolution.input_value(0)
-        while source.get_node().get_type_name() in _RANGE_KEEPERS:
-            source = source.get_node().input_value(0)
-        if source.get_node().get_type_name() != "FakeQuantize":
-            readers = source.get_target_inputs()
-            _, low, high = ranges[misfits.argmin()]
-            replacement = rounded(source, low, high, 256)
-            for reader in readers:
-                reader.replace_source_output(replacement)
+    """Marks the graph's layers for int8, in place."""
+    overflows = hardware.int8_can_overflow()
+    for node in int8_convolutions.find(graph):
+        _, low, high = _entry_for(node, measured.ranges)
+        int8_convolutions.quantize(node, low, high, overflows)
+    # Files of format 1 leave dense layers in floating point.
+    for node in int8_dense.find(graph) if measured.dense else []:
+        int8_dense.quantize(node, _entry_for(node, measured.dense)[1])
 
 
-def _round_evenly(kernel: Batch) -> Batch:
-    """Rounds so that the errors in each window nearly cancel, as nearby pixels are alike."""
-    windows = kernel.reshape(*kernel.shape[:2], -1)
-    floors = np.floor(windows)
-    rests = windows - floors
-    staying = rests.shape[2] - np.rint(rests.sum(axis=2, keepdims=True)).astype(np.intp)
-    bars = np.take_along_axis(np.sort(rests, axis=2), (staying - 1).clip(0), axis=2)
-    return (floors + ((rests > bars) | (staying == 0))).clip(-127, 127).reshape(kernel.shape)
+def _entry_for(node: Any, entries: list[Any]) -> Any:
+    misfits = np.abs(np.array([entry[0] for entry in entries]) / _norm(node) - 1)
+    if not (misfits <= 1e-4).any():
+        raise RuntimeError("the int8 ranges are of other weights")
+    return entries[misfits.argmin()]
 
 
-def _convolutions(graph: Any) -> list[Any]:
-    return [
-        node
-        for node in graph.get_ordered_ops()
-        if node.get_type_name() == "Convolution"
-        and node.input_value(1).get_node().get_type_name() == "Constant"
-    ]
-
-
-def _length(convolution: Any) -> float:
-    return float(np.linalg.norm(convolution.input_value(1).get_node().data.astype(np.float64)))
+def _norm(node: Any) -> float:
+    return float(np.linalg.norm(node.input_value(1).get_node().data.astype(np.float64)))

@@ -14,7 +14,7 @@ _SHARE_OF_WORK_IN_FLOAT32 = 0.25
 
 
 def with_exact_start(conversion: Conversion) -> Conversion:
-    """Marks the first operations, so that OpenVINO keeps their convolutions in float32."""
+    """Marks the first operations, so that OpenVINO keeps them in float32."""
     nodes = conversion.read().get_ordered_ops()
     done = np.cumsum([_multiplications(node) for node in nodes])
     count = np.searchsorted(done, _SHARE_OF_WORK_IN_FLOAT32 * done[-1], side="right")
@@ -30,6 +30,10 @@ def with_exact_start(conversion: Conversion) -> Conversion:
 
 
 def _multiplications(node: Any) -> int:
-    if node.get_type_name() != "Convolution":
+    if node.get_type_name() == "Convolution":
+        per_output = math.prod(list(node.get_input_shape(1))[1:])
+    elif node.get_type_name() == "MatMul":
+        per_output = list(node.get_input_shape(0))[-1]
+    else:
         return 0
-    return math.prod(node.get_output_shape(0)) * math.prod(list(node.get_input_shape(1))[1:])
+    return math.prod(node.get_output_shape(0)) * per_output

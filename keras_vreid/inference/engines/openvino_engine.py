@@ -8,19 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from keras_vreid.errors import InputError
 from keras_vreid.inference import hardware
 from keras_vreid.inference.cache import cache_file
 from keras_vreid.inference.engine import Batch, LocalEngine
+from keras_vreid.inference.engines.compilation import Compilation
 from keras_vreid.inference.engines.conversion import Conversion
-from keras_vreid.inference.engines.int8 import Int8Ranges, measure_ranges, quantize
-from keras_vreid.inference.engines.mixed_precision import with_exact_start
-from keras_vreid.inference.engines.probes import agrees, lowest_cosine, probe_images
+from keras_vreid.inference.engines.int8 import Int8Ranges
+from keras_vreid.inference.engines.probes import agrees, lowest_cosine
 from keras_vreid.inference.engines.source import ModelSource
-from keras_vreid.matching.similarity import unit_vectors
 from keras_vreid.startup import import_openvino
-
-_TYPES = {"float32": "f32", "bfloat16": "bf16", "mixed": "bf16", "int8": "f32"}
 
 logger = logging.getLogger(__name__)
 
@@ -31,30 +27,18 @@ class OpenVinoEngine(LocalEngine):
     name = "openvino"
     batch_size = 8
 
-    def __init__(
-        self, conversion: Conversion, precision: str, int8: Int8Ranges | None = None
-    ) -> None:
-        openvino = import_openvino()
-        if precision == "mixed":
-            conversion = with_exact_start(conversion)
-        # Held, because OpenVINO reads its weights in place.
-        self._conversion, model = conversion, conversion.read()
-        if precision == "int8" and int8:
-            quantize(model, int8)
-        # Left to itself, OpenVINO would pick a lower precision wherever the processor has one.
-        settings = {"PERFORMANCE_HINT": "THROUGHPUT", "INFERENCE_PRECISION_HINT": _TYPES[precision]}
-        self._compiled = openvino.Core().compile_model(model, "CPU", settings)
+    def __init__(self, compilation: Compilation) -> None:
+        self.compilation, self.precision = compilation, compilation.precision
+        self.preprocessing, self.fingerprint = compilation.preprocessing, compilation.fingerprint
+        self.features = compilation.model.output().shape[1]
         self._idle: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        self._tensor = openvino.Tensor
-        self.precision = precision
-        self.preprocessing, self.fingerprint = conversion.preprocessing, conversion.fingerprint
-        self.features = self._compiled.output().shape[1]
+        self._tensor = import_openvino().Tensor
 
     def run(self, images: Sequence[Batch] | Batch) -> Batch:
         try:
             request = self._idle.get_nowait()
         except queue.Empty:
-            request = self._compiled.create_infer_request()
+            request = self.compilation.model.create_infer_request()
         embeddings = np.empty((len(images), self.features), dtype=np.float32)
         for row, image in enumerate(images):
             batch = np.ascontiguousarray(image[None], np.float32)
@@ -67,28 +51,57 @@ class OpenVinoEngine(LocalEngine):
 
 
 def open_engine(source: ModelSource, precision: str) -> OpenVinoEngine | None:
-    """Runs the cached conversion if it passes the probes, and otherwise converts the model."""
+    """Returns the fastest allowed engine that agrees with Keras on this machine, if any does."""
+    engine = (_compiled_once if source.identity else _converted_once)(source, precision)
+    if engine and precision not in ("auto", engine.precision):
+        logger.warning(f"{precision} is missing or inexact here. Using {engine.precision}.")
+    return engine
+
+
+def _compiled_once(source: ModelSource, precision: str) -> OpenVinoEngine | None:
+    candidates, int8 = _candidates(precision, source.int8), source.int8
+    choice = candidates, precision == "auto", int8 and int8.probe_cosine
+    file = cache_file(source.identity, source.task, choice, hardware.processor(), _version())
+    cached = Compilation.load(file)
+    if cached and (engine := _checked(cached, precision, int8)):
+        return engine
+    if engine := _converted_once(source, precision):
+        engine.compilation.save(file)
+    return engine
+
+
+def _converted_once(source: ModelSource, precision: str) -> OpenVinoEngine | None:
     # The conversion holds the model's tolerance, which its fingerprint does not cover.
     identity = source.identity or (source.reference.fingerprint, source.reference.tolerance)
-    file = cache_file(identity, source.task, import_openvino().__version__)
+    file = cache_file(identity, source.task, _version())
     if cached := Conversion.load(file):
         if source.identity is None:
             # A fingerprint cannot see a change in a user's layer code, but the probes can.
             cached = replace(cached, expected=source.reference.expected)
-        if engine := checked_engine(cached, precision, source.int8):
+        if engine := _fastest(cached, precision, source.int8):
             return engine
     if conversion := Conversion.of(source.reference):
-        if engine := checked_engine(conversion, precision, source.int8):
+        if engine := _fastest(conversion, precision, source.int8):
             conversion.save(file)
             return engine
         logger.warning("OpenVINO disagrees with Keras on this model here. Using Keras.")
     return None
 
 
-def checked_engine(
+def _fastest(
     conversion: Conversion, precision: str, int8: Int8Ranges | None
 ) -> OpenVinoEngine | None:
-    """Returns the fastest allowed engine that agrees with Keras on this machine, if any does."""
+    for candidate in _candidates(precision, int8):
+        try:
+            if engine := _checked(Compilation.of(conversion, candidate, int8), precision, int8):
+                return engine
+        except RuntimeError as error:
+            logger.debug(f"OpenVINO cannot run the model in {candidate}: {error}")
+    return None
+
+
+def _candidates(precision: str, int8: Int8Ranges | None) -> list[str]:
+    """Returns the precisions to try, fastest first."""
     by_default = precision == "auto" and int8 is not None and int8.is_default
     may_round = precision != "float32" and hardware.cpu_has_bfloat16()
     allowed = {
@@ -97,35 +110,19 @@ def checked_engine(
         "mixed": may_round,
         "float32": True,
     }
-    for candidate in filter(allowed.get, allowed):
-        if candidate == "int8" and int8:
-            # Twice the measured error still rules out a processor whose sums overflow.
-            lowest = 2 * int8.probe_cosine - 1
-        else:
-            lowest = lowest_cosine(candidate, precision, conversion.tolerance)
-        try:
-            engine = OpenVinoEngine(conversion, candidate, int8)
-            if not agrees(engine, conversion.expected, lowest):
-                continue
-        except RuntimeError as error:
-            logger.debug(f"OpenVINO cannot run the model in {candidate}: {error}")
-            continue
-        if precision not in ("auto", candidate):
-            logger.warning(f"{precision} is missing or inexact here. Using {candidate}.")
-        return engine
-    return None
+    return list(filter(allowed.get, allowed))
 
 
-def measure_int8(source: ModelSource, images: Batch) -> tuple[Int8Ranges, float]:
-    """Returns ranges for preprocessed images, and those images' lowest cosine with float32."""
-    if (conversion := Conversion.of(source.reference)) is None:
-        raise InputError("int8 needs a model that converts to OpenVINO.")
-    ranges = measure_ranges(conversion.read(), images)
-    engines = OpenVinoEngine(conversion, "float32"), OpenVinoEngine(conversion, "int8", ranges)
+def _checked(
+    compilation: Compilation, asked: str, int8: Int8Ranges | None
+) -> OpenVinoEngine | None:
+    if compilation.precision == "int8" and int8:
+        lowest = int8.lowest_cosine()
+    else:
+        lowest = lowest_cosine(compilation.precision, asked, compilation.tolerance)
+    engine = OpenVinoEngine(compilation)
+    return engine if agrees(engine, compilation.expected, lowest) else None
 
-    def lowest(batch: Batch) -> float:
-        exact, rounded = (unit_vectors(engine.run(batch)) for engine in engines)
-        return float((exact * rounded).sum(axis=1).min())
 
-    on_probes = lowest(probe_images(conversion.preprocessing.size))
-    return replace(ranges, probe_cosine=on_probes), lowest(images)
+def _version() -> str:
+    return import_openvino().__version__

@@ -5,6 +5,7 @@ import numpy as np
 
 from keras_vreid.data.images import Size, resize
 from keras_vreid.inference.engine import Batch, Engine
+from keras_vreid.threads import in_order
 
 _PROBES = 4
 _LOWEST_COSINE_IN_FLOAT32, _LOWEST_COSINE_IN_BFLOAT16 = 0.9999, 0.997
@@ -40,8 +41,7 @@ def agrees(engine: Engine, expected: Batch, lowest_cosine: float) -> bool:
     """Says whether the engine's embeddings of the probes have the right direction and length."""
     assert engine.preprocessing is not None
     images = probe_images(engine.preprocessing.size)
-    starts = range(0, len(images), engine.batch_size)
-    actual = np.concatenate([engine.run(images[i : i + engine.batch_size]) for i in starts])
+    actual = np.concatenate(list(in_order(engine.run, images[:, None])))
     if actual.shape != expected.shape:
         return False
     # For vectors of one length, this distance is what a given cosine allows.

@@ -2,6 +2,7 @@
 
 import logging
 from functools import cached_property
+from typing import Any
 
 import keras
 
@@ -9,6 +10,7 @@ from keras_vreid.inference.engine import Batch
 from keras_vreid.inference.engines.keras_engine import KerasEngine
 from keras_vreid.inference.engines.probes import agrees, lowest_cosine, probe_images
 from keras_vreid.models.contract import require_task, tolerance_of, with_precision
+from keras_vreid.models.plain_forms import in_plain_forms
 from keras_vreid.models.siamese import embedding_network
 from keras_vreid.zoo.card import Task
 from keras_vreid.zoo.fingerprint import fingerprint
@@ -39,6 +41,10 @@ class Reference:
     def expected(self) -> Batch:
         """The right outputs for the probe images."""
         return self.exact.run(probe_images(self.exact.preprocessing.size))
+
+    def graph_to_convert(self) -> Any:
+        """Returns a traced TensorFlow function for one image, in forms that converters fuse."""
+        return KerasEngine(in_plain_forms(self.model), self._task).graph(batch_size=1)
 
     def on_keras(self, precision: str) -> KerasEngine:
         """Returns a Keras engine: float32, unless bfloat16 was asked for and agrees with it."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from keras_vreid.data.images import Pixels, decode_image, encode_image
 from keras_vreid.errors import InputError, ServerError
-from keras_vreid.inference.address import Address
+from keras_vreid.inference.address import MOST_IMAGES_IN_A_REQUEST, Address
 from keras_vreid.inference.engine import Batch
 from keras_vreid.inference.engines.source import ModelSource
 from keras_vreid.inference.engines.transports import Failure, Grpc, Reply, Rest
@@ -84,10 +84,11 @@ def open_engine(source: ModelSource, precision: str) -> ServedEngine:
 
 
 def _requests(files: Iterable[bytes]) -> Iterator[list[bytes]]:
-    """Splits a batch of large files, so that no request nears a proxy's or a proto's limit."""
+    """Splits a batch, so that no request passes the server's, a proxy's or a proto's limit."""
     part: list[bytes] = []
     for file in files:
-        if part and sum(map(len, part)) + len(file) > _REQUEST_BYTES:
+        is_large = sum(map(len, part)) + len(file) > _REQUEST_BYTES
+        if part and (is_large or len(part) == MOST_IMAGES_IN_A_REQUEST):
             yield part
             part = []
         part.append(file)

@@ -11,8 +11,9 @@ from keras_vreid.inference.engine import Batch
 from keras_vreid.startup import import_keras
 from keras_vreid.threads import MAX_THREADS
 
-_BUSY_STATUSES = (408, 429, 502, 503, 504)
-_BUSY_CODES = ("UNAVAILABLE", "DEADLINE_EXCEEDED", "RESOURCE_EXHAUSTED")
+# Our images were checked, so an invalid one is another caller's, in a batch that the server made.
+_PASSING_STATUSES = (400, 408, 429, 502, 503, 504)
+_PASSING_CODES = ("INVALID_ARGUMENT", "UNAVAILABLE", "DEADLINE_EXCEEDED", "RESOURCE_EXHAUSTED")
 _NOT_OURS = "its reply has no embeddings. Export an embedding model with `vreid export`"
 
 
@@ -76,7 +77,7 @@ class Rest:
             reason = str(json.loads(response.data)["error"])
         except (ValueError, KeyError, TypeError):
             reason = f"HTTP status {response.status}"
-        raise Failure(reason, passing=response.status in _BUSY_STATUSES)
+        raise Failure(reason, passing=response.status in _PASSING_STATUSES)
 
 
 class Grpc:
@@ -111,7 +112,7 @@ class Grpc:
         try:
             response = self._stub.Predict(request, timeout=self._address.timeout)
         except self._errors as error:
-            raise Failure(error.details() or "", error.code().name in _BUSY_CODES) from error
+            raise Failure(error.details() or "", error.code().name in _PASSING_CODES) from error
         if not {"embedding", "fingerprint"} <= set(response.outputs):
             raise Failure(_NOT_OURS)
         stamps = {s.decode(errors="replace") for s in response.outputs["fingerprint"].string_val}

@@ -1,0 +1,90 @@
+"""A small Vision Transformer on every engine, in every export, and explained."""
+
+import sys
+from pathlib import Path
+
+import keras
+import numpy as np
+import onnxruntime
+import pytest
+from support import cosines, files_of
+
+import keras_vreid as vreid
+from keras_vreid.inference.engines.conversion import Conversion
+from keras_vreid.inference.engines.reference import Reference
+from keras_vreid.startup import import_openvino
+from scripts.c_loader import Loader
+
+
+@pytest.fixture(scope="module")
+def model():
+    keras.utils.set_random_seed(0)
+    trunk = vreid.models.VisionTransformer(blocks=1, input_size=98, weights=None)
+    # As in trained transformers, a few channels are far larger than the rest.
+    for name in ("block1_norm1", "block1_norm2"):
+        gamma = np.where(np.arange(384) % 100, 1, 60).astype(np.float32)
+        trunk.get_layer(name).gamma.assign(gamma)
+        kernel = trunk.get_layer("block1_qkv" if name[-1] == "1" else "block1_fc1").kernel
+        kernel.assign(kernel / gamma[:, None])
+    return keras.Model(trunk.input, vreid.layers.CentreWeightedPooling()(trunk.output))
+
+
+@pytest.fixture(scope="module")
+def crops(site):
+    return site[:8]
+
+
+@pytest.fixture(scope="module")
+def images(model, crops):
+    return vreid.models.preprocessing_of(model).read(crops, range(len(crops)))
+
+
+def test_openvino_gets_whole_norms_activations_and_attention(model):
+    kinds = [node.get_type_name() for node in Conversion.of(Reference(model)).read().get_ops()]
+    assert [kinds.count(kind) for kind in ("MVN", "Gelu", "ScaledDotProductAttention")] == [3, 1, 1]
+
+
+def test_it_is_stored_in_8_bits_and_runs_in_int8(model, site, crops, images, tmp_path):
+    card = vreid.save_model(model, tmp_path / "stored", bits=8)
+    vreid.quantize(tmp_path / "stored", site[8:], tmp_path / "int8")
+    for precision, lowest in (("float32", 0.9999), ("int8", 0.998)):
+        embedder = vreid.Embedder(tmp_path / "int8", precision=precision)
+        assert (embedder.engine, embedder.precision) == ("openvino", precision)
+        assert embedder.fingerprint == card.fingerprint
+        assert cosines(embedder.embed(crops), model(images)).min() > lowest
+    running = embedder._engine.compilation.model.get_runtime_model()
+    facts = [node.get_rt_info() for node in running.get_ops()]
+    dense = [f["runtimePrecision"].astype(str) for f in facts if f["layerType"] == "FullyConnected"]
+    assert [kind in ("u8", "i8") for kind in dense] == [True] * 4
+
+
+@pytest.mark.parametrize("format", ["saved_model", "onnx", "openvino"])
+def test_it_exports(model, crops, images, tmp_path, format):
+    folder = vreid.export(model, tmp_path, format)
+    if format == "onnx":
+        (actual,) = onnxruntime.InferenceSession(folder / "model.onnx").run(
+            None, {"images": images}
+        )
+    elif format == "openvino":
+        settings = {"INFERENCE_PRECISION_HINT": "f32"}
+        compiled = import_openvino().Core().compile_model(folder / "model.xml", "CPU", settings)
+        actual = compiled(images)[0]
+    else:
+        if sys.platform != "linux":
+            pytest.skip("the C loader is opened as on Linux")
+        assert b"XlaCallModule" not in (folder / "saved_model.pb").read_bytes()
+        with Loader(folder) as loader:
+            files = [Path(file).read_bytes() for file in files_of(crops)]
+            actual = loader.run(image_bytes=files)["embedding"]
+    np.testing.assert_allclose(
+        actual, vreid.matching.unit_vectors(np.asarray(model(images))), atol=1e-4
+    )
+
+
+def test_it_is_explained_by_its_token_map(model):
+    crop = np.full((98, 98, 3), 115, np.uint8)
+    crop[14:42, 56:84] = 255, 0, 0
+    result = vreid.explain(crop, crop, model=model)
+    assert result.score == pytest.approx(1, abs=1e-5)
+    assert result.maps[0].shape == (98, 98)
+    assert result.maps[0].std() > 0.05
