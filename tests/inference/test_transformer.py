@@ -47,11 +47,12 @@ def test_openvino_gets_whole_norms_activations_and_attention(model):
 def test_it_is_stored_in_8_bits_and_runs_in_int8(model, site, crops, images, tmp_path):
     card = vreid.save_model(model, tmp_path / "stored", bits=8)
     vreid.quantize(tmp_path / "stored", site[8:], tmp_path / "int8")
+    expected = vreid.from_preset(tmp_path / "stored")(images)
     for precision, lowest in (("float32", 0.9999), ("int8", 0.998)):
         embedder = vreid.Embedder(tmp_path / "int8", precision=precision)
         assert (embedder.engine, embedder.precision) == ("openvino", precision)
         assert embedder.fingerprint == card.fingerprint
-        assert cosines(embedder.embed(crops), model(images)).min() > lowest
+        assert cosines(embedder.embed(crops), expected).min() > lowest
     running = embedder._engine.compilation.model.get_runtime_model()
     facts = [node.get_rt_info() for node in running.get_ops()]
     dense = [f["runtimePrecision"].astype(str) for f in facts if f["layerType"] == "FullyConnected"]

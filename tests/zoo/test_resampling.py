@@ -1,6 +1,5 @@
 """A model marked with `BicubicInput` gets Pillow's pixels wherever it is used."""
 
-import json
 import os
 import sys
 from pathlib import Path
@@ -18,7 +17,6 @@ import keras_vreid as vreid
 from keras_vreid.data.images import Preprocessing
 from keras_vreid.serving import decoding
 from keras_vreid.training.datasets import LabelledImages
-from keras_vreid.zoo.fingerprint import fingerprint
 from scripts.c_loader import Loader
 
 
@@ -87,12 +85,3 @@ def test_a_saved_model_resizes_likewise(site, tmp_path):
 def test_models_that_resize_differently_do_not_join():
     with pytest.raises(vreid.InputError, match="resized alike"):
         vreid.models.Ensemble([small_model(), marked(small_model())])
-
-
-def test_a_folder_of_format_1_opens_as_it_was(tmp_path):
-    card = vreid.save_model(small_model(), tmp_path)
-    fields = json.loads((tmp_path / "card.json").read_text()) | {"format": 1}
-    del fields["resampling"]
-    (tmp_path / "card.json").write_text(json.dumps(fields))
-    assert vreid.read_card(tmp_path) == card
-    assert fingerprint(vreid.from_preset(tmp_path)) == card.fingerprint

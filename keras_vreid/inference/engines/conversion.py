@@ -49,7 +49,9 @@ class Conversion:
             return None
         logger.info("Converting the model for this processor. This is done once.")
         try:
-            traced = reference.graph_to_convert()
+            # Held, because a traced function does not keep its model's weights alive.
+            engine = reference.for_converters()
+            traced = engine.graph(batch_size=1)
             with converter_without_telemetry() as openvino, tempfile.TemporaryDirectory() as folder:
                 # Unless the output is named, each custom gradient leaves a stray one.
                 converted = openvino.convert_model(traced, output=traced.outputs[0].name)

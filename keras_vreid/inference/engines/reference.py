@@ -2,7 +2,6 @@
 
 import logging
 from functools import cached_property
-from typing import Any
 
 import keras
 
@@ -42,9 +41,9 @@ class Reference:
         """The right outputs for the probe images."""
         return self.exact.run(probe_images(self.exact.preprocessing.size))
 
-    def graph_to_convert(self) -> Any:
-        """Returns a traced TensorFlow function for one image, in forms that converters fuse."""
-        return KerasEngine(in_plain_forms(self.model), self._task).graph(batch_size=1)
+    def for_converters(self) -> KerasEngine:
+        """Returns an engine whose graph is in the forms that converters fuse."""
+        return KerasEngine(in_plain_forms(self.model), self._task)
 
     def on_keras(self, precision: str) -> KerasEngine:
         """Returns a Keras engine: float32, unless bfloat16 was asked for and agrees with it."""
