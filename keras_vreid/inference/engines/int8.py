@@ -1,6 +1,5 @@
 """int8 for OpenVINO: the ranges of the layers' inputs, measured once and stored."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -71,16 +70,13 @@ def measure_ranges(graph: Any, images: Batch) -> Int8Ranges:
     compiled = import_openvino().Core().compile_model(graph, "CPU", settings)
     places = [graph.get_result_index(tap) for tap in taps]
 
-    def inputs() -> Iterator[list[Batch]]:
-        for image in images:
-            outputs = compiled(image[None])
-            yield [outputs[place] for place in places]
-
     limits = [int8_convolutions.Limits() for _ in convolutions]
     channels = [int8_dense.ChannelStatistics() for _ in dense]
-    for tensors in inputs():
-        for statistics, tensor in zip((*limits, *channels), tensors, strict=True):
-            statistics.add(tensor)
+    gatherers: list[Any] = [*limits, *channels]
+    for image in images:
+        outputs = compiled(image[None])
+        for gatherer, place in zip(gatherers, places, strict=True):
+            gatherer.add(outputs[place])
     return Int8Ranges(
         [(_norm(node), *each.best()) for node, each in zip(convolutions, limits, strict=True)],
         dense=[(_norm(node), each.best(node)) for node, each in zip(dense, channels, strict=True)],
