@@ -1,6 +1,7 @@
 """Times `Embedder` beside its peers, from JPEG files, and checks its engines against Keras."""
 
 import json
+import math
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -12,10 +13,14 @@ import numpy as np
 import keras_vreid as vreid
 from keras_vreid.inference.hardware import cpu_has_bfloat16
 from keras_vreid.startup import import_openvino
+from keras_vreid.threads import usable_cores
 from scripts.benchmarks import Bench, Row
-from scripts.harness import median_seconds, run_peer
+from scripts.harness import median_seconds, run_peer, seconds
 
 openvino = import_openvino()
+
+Job = Callable[[list[str]], object]
+FEWEST_FILES, SECONDS_A_ROUND = 16, 1.5
 
 
 def osnet_input(file: str) -> np.ndarray:
@@ -42,14 +47,14 @@ def osnet_models(onnx: Path, files: list[str]) -> dict[str, tuple[object, str]]:
     return models
 
 
-def osnet_job(model: object, precision: str, files: list[str]) -> Callable[[], None]:
+def osnet_job(model: object, precision: str) -> Job:
     """Runs the peer as OpenVINO advises for throughput: decoding overlaps a queue of requests."""
     settings = {"PERFORMANCE_HINT": "THROUGHPUT", "INFERENCE_PRECISION_HINT": precision}
     compiled = openvino.Core().compile_model(model, "CPU", settings)
     jobs = 2 * compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")
     requests = openvino.AsyncInferQueue(compiled, jobs)
 
-    def job() -> None:
+    def job(files: list[str]) -> None:
         for file in files:
             requests.start_async(osnet_input(file))
         requests.wait_all()
@@ -61,7 +66,7 @@ def agreement(bench: Bench, preset: str) -> Iterator[Row]:
     val = bench.sightings("val")
     reference = vreid.Embedder(preset, engine="keras", precision="float32").embed(val)
     baseline = vreid.evaluate_embeddings(reference, val).mAP
-    for precision in ("float32", "bfloat16", "int8"):
+    for precision in ("float32", *["bfloat16"] * cpu_has_bfloat16(), "int8"):
         embedder = vreid.Embedder(preset, precision=precision)
         embeddings = embedder.embed(val)
         change = 100 * (vreid.evaluate_embeddings(embeddings, val).mAP - baseline)
@@ -89,29 +94,44 @@ def paper_size() -> Row:
     )
 
 
+def images_a_second(jobs: dict[str, Job], files: list[str]) -> dict[str, float]:
+    """Gives each job as many distinct files as fill a round, so that slow ones cost no more."""
+    counts = {}
+    for name, job in jobs.items():
+        rate = FEWEST_FILES / seconds(partial(job, files[:FEWEST_FILES]))
+        # Whole batches for every core, so that none idles at the end.
+        step = 8 * usable_cores()
+        counts[name] = min(len(files), step * math.ceil(rate * SECONDS_A_ROUND / step))
+    times = median_seconds({n: partial(job, files[: counts[n]]) for n, job in jobs.items()}, 3)
+    return {name: counts[name] / time for name, time in times.items()}
+
+
 def measure(bench: Bench) -> Iterator[Row]:
+    """Times the three headline presets, at the precision that each picks, beside the peers."""
     files = bench.files()
     (bench.scratch / "files.json").write_text(json.dumps(files))
-    torchreid = run_peer(bench.peer_python, "torchreid_embedding.py", bench.scratch)
-    osnets = osnet_models(bench.scratch / "osnet.onnx", files)
-    embedders = {
-        "`default`": vreid.Embedder(),
-        "`default` in bfloat16": vreid.Embedder(precision="bfloat16"),
-        "`default` in float32": vreid.Embedder(precision="float32"),
-        "`accurate`": vreid.Embedder("accurate"),
+    rates = run_peer(bench.peer_python, "embedding_peers.py", bench.scratch)
+    in_pytorch = list(rates)
+    osnets = {
+        f"OSNet-AIN in OpenVINO, {name}": osnet_job(*each)
+        for name, each in osnet_models(bench.scratch / "osnet.onnx", files).items()
     }
-    jobs = {name: partial(embedder.embed, files) for name, embedder in embedders.items()}
-    jobs |= {f"OSNet-AIN in OpenVINO, {k}": osnet_job(*v, files) for k, v in osnets.items()}
-    rates = {name: len(files) / time for name, time in median_seconds(jobs, 3).items()}
-    rates |= {f"torchreid ResNet-50, {mode}": rate for mode, rate in torchreid.items()}
-    default, given = rates["`default`"], f"{len(files)} JPEG files"
-    for name, rate in rates.items():
-        if name not in embedders:
-            yield Row(
-                "`default`", given, f"{default:.0f}/s", f"{name}: {rate:.0f}/s", default / rate
-            )
-    for name in list(embedders)[1:]:
-        yield Row(name, given, f"{rates[name]:.0f}/s", "`default`", rates[name] / default)
+    embedders = {name: vreid.Embedder(name) for name in ("fast", "default", "accurate")}
+    rates |= images_a_second({n: each.embed for n, each in embedders.items()} | osnets, files)
+    usual = f"OSNet-AIN in OpenVINO, {'bfloat16' if cpu_has_bfloat16() else 'float32'}"
+    pairs = [("default", peer) for peer in (*in_pytorch, usual)]
+    for ours, other in [*pairs, ("fast", max(osnets, key=rates.get)), ("accurate", "default")]:
+        beside = f"`{other}`" if other in embedders else other
+        yield Row(
+            f"`{ours}`",
+            "JPEG files",
+            f"{rates[ours]:.1f}/s in {embedders[ours].precision}",
+            f"{beside}: {rates[other]:.1f}/s",
+            rates[ours] / rates[other],
+        )
+
+
+def against_keras(bench: Bench) -> Iterator[Row]:
     yield paper_size()
-    for preset in ("default", "accurate"):
+    for preset in ("fast", "default"):
         yield from agreement(bench, preset)

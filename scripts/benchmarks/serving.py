@@ -6,14 +6,15 @@ from pathlib import Path
 import numpy as np
 
 import keras_vreid as vreid
-from keras_vreid.data.images import decode_image, resize
+from keras_vreid.data.images import decode_image
 from scripts.benchmarks import Bench, Row
 from scripts.c_loader import Loader
 
 
 def measure(bench: Bench) -> Iterator[Row]:
     files, model = [Path(file).read_bytes() for file in bench.files()], vreid.from_preset("default")
-    arrays = np.stack([resize(decode_image(file), model.input_shape[1:3]) for file in files])
+    preprocessing = vreid.models.preprocessing_of(model)
+    arrays = np.stack([preprocessing(decode_image(file)) for file in files])
     model.export(bench.scratch / "plain", verbose=False)
     version = vreid.export("default", bench.scratch / "ours")
     with Loader(bench.scratch / "plain") as plain, Loader(version) as ours:
