@@ -18,9 +18,9 @@ from keras_vreid.data.images import (
 from keras_vreid.data.loading import as_several, is_table_or_path
 from keras_vreid.data.reading import read_sightings
 from keras_vreid.data.sightings import Sightings
+from keras_vreid.data.vectors import unit_vectors
 from keras_vreid.errors import ImageError, InputError
 from keras_vreid.inference.engine import Batch, Engine
-from keras_vreid.matching.similarity import unit_vectors
 from keras_vreid.progress import progress_bar
 from keras_vreid.threads import in_order
 

@@ -10,18 +10,26 @@ from typing import Any
 import keras
 from keras import layers, ops
 
+from keras_vreid.internals import all_layers
 from keras_vreid.layers.base import Tensor
 from keras_vreid.models.contract import with_precision
 
 
 def in_plain_forms(model: keras.Model) -> keras.Model:
-    """Returns a float32 copy with the same outputs, for tracing. It cannot be saved."""
+    """Returns a float32 model, or a copy with the same outputs that serves for tracing only."""
+    if not any(map(_has_plainer_form, all_layers(model))):
+        return model
     substitutes = {
         layers.LayerNormalization: _LayerNormalization,
         layers.Dense: _Dense,
         layers.Activation: _Activation,
     }
     return with_precision(model, "float32", substitutes)
+
+
+def _has_plainer_form(layer: Any) -> bool:
+    is_gelu = getattr(layer, "activation", None) is keras.activations.gelu
+    return is_gelu or type(layer) is layers.LayerNormalization
 
 
 class _LayerNormalization(layers.LayerNormalization):

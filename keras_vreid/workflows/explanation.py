@@ -8,7 +8,7 @@ import keras
 import numpy as np
 
 from keras_vreid.data.images import Pixels, as_rgb, read_image, resize
-from keras_vreid.matching.similarity import unit_vectors
+from keras_vreid.data.vectors import unit_vectors
 from keras_vreid.models.contract import preprocessing_of, require_task
 from keras_vreid.models.siamese import embedding_network
 from keras_vreid.reports.plots import EXPLANATION_TITLE, plot_explanation, plot_output

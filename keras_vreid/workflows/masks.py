@@ -13,9 +13,8 @@ import numpy as np
 
 from keras_vreid.atomic import atomic_folder
 from keras_vreid.data.masks import is_plausible
-from keras_vreid.data.reading import Data, read_sightings
-from keras_vreid.data.sightings import as_labels
-from keras_vreid.data.writing import path_from, write_manifest
+from keras_vreid.data.reading import Data, read_input
+from keras_vreid.data.writing import as_listed_in, write_manifest
 from keras_vreid.errors import ImageError, InputError
 from keras_vreid.inference.masker import Masker
 from keras_vreid.progress import progress_bar
@@ -53,7 +52,7 @@ def write_masks(
     Each mask is a PNG at its image's size: 255 on the vehicle, and 0 elsewhere. The sheet shows
     implausible masks first, and then an even sample, each with its mask file's number.
     """
-    sightings, out = read_sightings(data), Path(out)
+    sightings, out = read_input(data, skip_bad=skip_bad), Path(out)
     sample = set(np.linspace(0, len(sightings) - 1, _SHEET_TILES).astype(int).tolist())
     names: dict[int, str] = {}
     suspect_tiles, tiles = [], []
@@ -81,9 +80,7 @@ def write_masks(
                 tiles.append(mask_tile(result.pixels, result.mask, plausible, str(row)))
         if not names:
             raise InputError(f"No image of {sightings.source} can be read.")
-        written = sightings[list(names)]
-        written.path = as_labels(path_from(out, sightings.file(row)) for row in names)
-        written.mask = as_labels(names.values())
+        written = as_listed_in(out, sightings[list(names)]).replace(mask=list(names.values()))
         write_manifest(written, folder / "sightings.csv")
         write_sheet([*suspect_tiles, *tiles][:_SHEET_TILES], folder / "contact-sheet.png")
     return MaskFiles(

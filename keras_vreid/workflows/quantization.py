@@ -9,6 +9,7 @@ import numpy as np
 
 from keras_vreid.atomic import atomic_folder
 from keras_vreid.data.reading import Data, read_sightings
+from keras_vreid.data.vectors import unit_vectors
 from keras_vreid.errors import InputError
 from keras_vreid.hub import sha256_of
 from keras_vreid.inference.engine import Batch
@@ -18,7 +19,6 @@ from keras_vreid.inference.engines.int8 import INT8_FILE, Int8Ranges, measure_ra
 from keras_vreid.inference.engines.openvino_engine import OpenVinoEngine
 from keras_vreid.inference.engines.probes import probe_images
 from keras_vreid.inference.engines.source import ModelSource
-from keras_vreid.matching.similarity import unit_vectors
 from keras_vreid.threads import in_order
 from keras_vreid.zoo.card import Card
 from keras_vreid.zoo.presets import ModelName, from_preset, locate

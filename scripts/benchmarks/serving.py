@@ -1,4 +1,4 @@
-"""Times `default`'s export on JPEG bytes, beside Keras's plain export on ready-made arrays."""
+"""Times `fast`'s export on JPEG bytes, beside Keras's plain export on ready-made arrays."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,11 +12,11 @@ from scripts.c_loader import Loader
 
 
 def measure(bench: Bench) -> Iterator[Row]:
-    files, model = [Path(file).read_bytes() for file in bench.files()], vreid.from_preset("default")
+    files, model = [Path(file).read_bytes() for file in bench.files()], vreid.from_preset("fast")
     preprocessing = vreid.models.preprocessing_of(model)
     arrays = np.stack([preprocessing(decode_image(file)) for file in files])
     model.export(bench.scratch / "plain", verbose=False)
-    version = vreid.export("default", bench.scratch / "ours")
+    version = vreid.export("fast", bench.scratch / "ours")
     with Loader(bench.scratch / "plain") as plain, Loader(version) as ours:
         for size, step in ((1, 4), (32, 32)):
             seconds = []
@@ -29,7 +29,7 @@ def measure(bench: Bench) -> Iterator[Row]:
                 f"{1000 * t:.1f} ms" if size == 1 else f"{size / t:.0f}/s" for t in times
             )
             yield Row(
-                "SavedModel, C loader",
+                "`fast` as a SavedModel, C loader",
                 f"JPEG bytes, batch {size}",
                 own,
                 f"`model.export` on arrays: {theirs}",

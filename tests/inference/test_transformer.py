@@ -12,6 +12,7 @@ from support import cosines, files_of
 import keras_vreid as vreid
 from keras_vreid.inference.engines.conversion import Conversion
 from keras_vreid.inference.engines.reference import Reference
+from keras_vreid.reports.saliency import Saliency
 from keras_vreid.startup import import_openvino
 from scripts.c_loader import Loader
 
@@ -82,10 +83,15 @@ def test_it_exports(model, crops, images, tmp_path, format):
     )
 
 
-def test_it_is_explained_by_its_token_map(model):
-    crop = np.full((98, 98, 3), 115, np.uint8)
-    crop[14:42, 56:84] = 255, 0, 0
-    result = vreid.explain(crop, crop, model=model)
-    assert result.score == pytest.approx(1, abs=1e-5)
-    assert result.maps[0].shape == (98, 98)
-    assert result.maps[0].std() > 0.05
+def test_it_is_explained_by_its_token_map_alone(model, images):
+    saliency = Saliency(model)
+    embeddings = saliency.embed(images[:2])
+    # With a weighted mean of the tokens, the cells' parts add up to the whole dot product.
+    parts = saliency.maps(images[:2], embeddings).mean(axis=(1, 2))
+    np.testing.assert_allclose(parts, np.square(embeddings).sum(axis=1), rtol=0.1)
+
+
+def test_a_score_that_is_partly_the_transformers_is_not_given_to_a_direction(model, images):
+    rows = keras.layers.Flatten()(vreid.layers.HorizontalAveragePooling()(model.input))
+    joined = keras.Model(model.input, keras.layers.Concatenate()([model.output, rows]))
+    assert vreid.explain(images[0], images[1], model=joined).directions == {}

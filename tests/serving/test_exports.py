@@ -40,15 +40,15 @@ def saved(image, kind, **options):
 
 
 @pytest.fixture(scope="module")
-def default(zoo):
-    with Loader(zoo["default"]) as loader:
+def fast(zoo):
+    with Loader(zoo["fast"]) as loader:
         yield loader
 
 
 @pytest.mark.parametrize("name", PRESETS)
 def test_a_preset_runs_in_the_c_loader_as_in_keras(zoo, site, name):
     files, card = contents(site[:3]), vreid.read_card(name)
-    images = np.stack([resize(decode_image(file), tuple(card.input_size)) for file in files])
+    images = np.stack([card.preprocessing(decode_image(file)) for file in files])
     expected = np.reshape(vreid.from_preset(name)(images), (3, -1))
     for library in {None, os.environ.get("VREID_OLD_TENSORFLOW")}:
         with Loader(zoo[name], library) as loader:
@@ -67,12 +67,12 @@ def test_a_preset_runs_in_the_c_loader_as_in_keras(zoo, site, name):
     ]
 
 
-def test_every_format_agrees_with_the_embedder_on_val(default, two_camera, tmp_path):
+def test_every_format_agrees_with_the_embedder_on_val(fast, two_camera, tmp_path):
     val = vreid.read_sightings(two_camera / "val.csv")
-    embedder = vreid.Embedder(engine="keras", precision="float32")
+    embedder = vreid.Embedder("fast", engine="keras", precision="float32")
     images = np.stack([resize(read_image(file), embedder.input_size) for file in files_of(val)])
-    results = [default.run(image_bytes=contents(val))["embedding"]]
-    results += portable_results("default", images, tmp_path)
+    results = [fast.run(image_bytes=contents(val))["embedding"]]
+    results += portable_results("fast", images, tmp_path)
     expected = embedder.embed(val)
     assert min((result * expected).sum(axis=1).min() for result in results) > 0.9999
 
@@ -123,7 +123,7 @@ def test_the_graph_decodes_as_python_does(site):
     assert max(errors) < 0.05, np.argmax(errors)
 
 
-def test_what_the_graph_cannot_take_gets_a_clear_error(default, site):
+def test_what_the_graph_cannot_take_gets_a_clear_error(fast, site):
     image, good = Image.open(site.file(0)), contents(site[:1])[0]
     png, jpeg = saved(image, "PNG"), saved(image, "JPEG")
     frame = jpeg.index(b"\xff\xc0") + 5
@@ -137,17 +137,17 @@ def test_what_the_graph_cannot_take_gets_a_clear_error(default, site):
     }
     for file, message in cases.items():
         with pytest.raises(LoaderError, match=message):
-            default.run(image_bytes=[good, file])
+            fast.run(image_bytes=[good, file])
     with pytest.raises(LoaderError, match="one image for each pair"):
-        default.run("compare", image_bytes_a=[good] * 3, image_bytes_b=[good])
+        fast.run("compare", image_bytes_a=[good] * 3, image_bytes_b=[good])
 
 
-def test_pixels_and_pairs_give_what_python_gives(zoo, default, site):
+def test_pixels_and_pairs_give_what_python_gives(zoo, fast, site):
     files, pixels = contents(site[:4]), read_image(site.file(0))
-    embeddings = default.run(image_bytes=files)["embedding"]
-    assert default.run("pixels", images=[pixels])["embedding"] @ embeddings[0] > 0.9999
+    embeddings = fast.run(image_bytes=files)["embedding"]
+    assert fast.run("pixels", images=[pixels])["embedding"] @ embeddings[0] > 0.9999
     pairs = {"image_bytes_a": files[:2], "image_bytes_b": files[2:]}
-    compared = default.run("compare", **pairs)
+    compared = fast.run("compare", **pairs)
     assert compared["similarity"] == pytest.approx(
         cosines(embeddings[:2], embeddings[2:]), abs=1e-5
     )
@@ -158,19 +158,19 @@ def test_pixels_and_pairs_give_what_python_gives(zoo, default, site):
         assert loader.run("compare", **pairs)["probability"] == pytest.approx(expected, abs=0.02)
 
 
-def test_the_warm_up_requests_run_and_the_config_lists_the_zoo(zoo, default):
-    records = tf.data.TFRecordDataset(zoo["default"] / "assets.extra/tf_serving_warmup_requests")
+def test_the_warm_up_requests_run_and_the_config_lists_the_zoo(zoo, fast):
+    records = tf.data.TFRecordDataset(zoo["fast"] / "assets.extra/tf_serving_warmup_requests")
     requests = [PredictionLog.FromString(r.numpy()).predict_log.request for r in records]
     for request in requests:
         inputs = {name: tf.make_ndarray(tensor) for name, tensor in request.inputs.items()}
-        outputs = default.run(request.model_spec.signature_name, **inputs)
+        outputs = fast.run(request.model_spec.signature_name, **inputs)
         assert len({len(array) for array in (*inputs.values(), *outputs.values())}) == 1
     assert {r.model_spec.signature_name for r in requests} == {
         "serving_default",
         "pixels",
         "compare",
     }
-    base = zoo["default"].parents[1]
+    base = zoo["fast"].parents[1]
     config = text_format.Parse((base / "models.config").read_text(), ModelServerConfig())
     assert [model.name for model in config.model_config_list.config] == vreid.list_presets()
     (base / "batching.config").write_text("mine")
