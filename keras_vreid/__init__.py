@@ -7,7 +7,7 @@ import importlib
 import sys
 from typing import Any
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 _PACKAGES = ("data", "inference", "matching", "simulation", "zoo")
 _KERAS_PACKAGES = ("layers", "models", "training")

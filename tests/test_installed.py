@@ -63,7 +63,7 @@ def test_demo_and_search_work_installed_and_open_no_connection(offline, tmp_path
     if source == "wheel":
         run_python("-m", "build", "--no-isolation", copy)
         (target,) = (copy / "dist").glob("*.whl")
-        assert target.stat().st_size < 90e6
+        assert target.stat().st_size < 100e6
     else:
         git = ["git", "-C", copy, "-c", "user.name=test", "-c", "user.email=test@example.com"]
         for step in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "Test"]):

@@ -124,7 +124,9 @@ def convert(
     out: Annotated[Path, Option("--out", "-o", help="A new folder. It then works as --model.")],
     height: Annotated[int, Option(min=32, max=1024, help="As it was trained.")] = 256,
     width: Annotated[int, Option(min=32, max=1024, help="As it was trained.")] = 256,
-    pooling: Annotated[Literal["gem", "average"], Option(help="As it was trained.")] = "gem",
+    pooling: Annotated[
+        Literal["gem", "learned-gem", "average"], Option(help="As it was trained.")
+    ] = "gem",
     json: options.Json = False,
 ) -> None:
     """Import a fast-reid checkpoint."""
@@ -145,7 +147,7 @@ def quantize(
     *,
     inputs: options.TableOptions,
 ) -> None:
-    """Copy a model, calibrated on your crops for --precision int8."""
+    """Copy a model, with its ranges measured on your crops for --precision int8."""
     lowest = vreid.quantize(model, inputs.read(data), out)
     if json:
         return printing.show_json({"out": out, "lowest_cosine": lowest})

@@ -21,6 +21,7 @@ CLOCK_NAMES: dict[Clock, str] = {
     "local": "a date without a time zone",
     "utc": "a date with a time zone",
 }
+_MOST_AT_ONE_INSTANT = 20
 # Between them, these change their clocks at each moment that a large region does.
 _SUMMER_TIME_ZONES = (
     "Europe/Berlin",
@@ -47,6 +48,10 @@ class Times(NamedTuple):
     seconds: Seconds
     clock: Clock = "seconds"
     utc_offset: Seconds | None = None
+
+    def on_wall(self) -> Seconds:
+        """Returns the seconds as each row's own clock showed them."""
+        return self.seconds if self.utc_offset is None else self.seconds + self.utc_offset
 
 
 def spell_time(seconds: float, clock: Clock, utc_offset: float = 0) -> str | float:
@@ -117,9 +122,9 @@ def _offset(moment: datetime) -> float:
     return (moment.utcoffset() or timedelta()).total_seconds()
 
 
-def clock_change_among(wall_seconds: Seconds) -> tuple[datetime, str] | None:
+def _clock_change_among(wall_seconds: Seconds) -> tuple[datetime, str] | None:
     """Returns an hour that summer time may have repeated or skipped in these times, and where."""
-    hours = np.unique(wall_seconds[~np.isnan(wall_seconds)] // HOUR)
+    hours = np.unique(wall_seconds // HOUR)
     gaps = hours[:-1][np.diff(hours) == 2] + 1
     # Clocks change between 23:00 and 04:00.
     hours, gaps = (each[(each + 1) % 24 < 5] * HOUR for each in (hours, gaps))
@@ -129,3 +134,20 @@ def clock_change_among(wall_seconds: Seconds) -> tuple[datetime, str] | None:
         for seconds in (*repeated, *skipped):
             return EPOCH + timedelta(seconds=seconds), name
     return None
+
+
+def require_durations(times: Times, source: str) -> None:
+    """Refuses times that cannot be subtracted to give the length of a trip."""
+    if len(seconds := times.on_wall()[~np.isnan(times.seconds)]) < 2:
+        return
+    fix = "so no trip can be timed. Correct the times, or pass --column time= to go by looks alone."
+    if times.clock in ("local", "utc") and not (seconds % DAY).any():
+        raise InputError(f"{source} has dates with no time of day, {fix}")
+    if len(seconds) > _MOST_AT_ONE_INSTANT and seconds.min() == seconds.max():
+        raise InputError(f"{source} has one time for every row, {fix}")
+    if times.clock == "local" and (change := _clock_change_among(seconds)):
+        raise InputError(
+            f"{source} has times around {change[0]:%Y-%m-%d %H:%M}, when clocks changed in "
+            f"{change[1]}, so trips could be an hour off. Say where the cameras are with "
+            "--time-zone."
+        )

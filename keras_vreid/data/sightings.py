@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import copy
 import os
-import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sized
 from dataclasses import replace
-from datetime import datetime, tzinfo
+from datetime import tzinfo
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
@@ -17,14 +16,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from keras_vreid.data.clocks import (
-    DAY,
     Clock,
     Seconds,
     Times,
-    clock_change_among,
-    require_comparable,
+    require_durations,
     spell_time,
 )
+from keras_vreid.data.frames import typed_columns
 from keras_vreid.data.labels import Labels, as_labels, beside, label_codes, map_labels, tidy_label
 from keras_vreid.data.manifest import SPLIT_NAMES, SPLITS, Names, find_roles
 from keras_vreid.data.table import Table, is_frame, table_of_frame
@@ -49,8 +47,6 @@ _PLACEHOLDERS = {
     "track": _UNKNOWN_VEHICLE | {"na", "n/a", "<na>", "nan", "none", "null", "untracked"},
     "camera": set(),
 }
-_MOST_AT_ONE_INSTANT = 20
-_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?(e[-+]\d\d)?|")
 _ACCENT_FORMS: tuple[Literal["NFC", "NFD"], ...] = ("NFC", "NFD")
 
 
@@ -258,28 +254,13 @@ class Sightings:
         """Returns every column. Labels are text, and an own column of plain numbers is numeric."""
         import pandas
 
-        return pandas.DataFrame(self._typed_columns())
+        return pandas.DataFrame(typed_columns(self))
 
     def to_polars(self) -> polars.DataFrame:
         """Returns every column, as `to_pandas` does."""
         import polars
 
-        return polars.DataFrame(self._typed_columns())
-
-    def _typed_columns(self) -> dict[str, list[Any]]:
-        columns = {name: [c or None for c in cells] for name, cells in self.columns().items()}
-        for name, cells in self.extra.items():
-            if all(map(_NUMBER.fullmatch, distinct := set(cells))):
-                kind = int if all(re.fullmatch(r"-?\d*", text) for text in distinct) else float
-                columns[name] = [kind(cell) if cell else None for cell in cells]
-        if self.time is not None:
-            spelled = (self.spelled_time(row) for row in range(len(self)))
-            is_date = self.clock in ("local", "utc")
-            columns["time"] = [
-                None if time == "" else datetime.fromisoformat(str(time)) if is_date else time
-                for time in spelled
-            ]
-        return columns
+        return polars.DataFrame(typed_columns(self))
 
     def file(self, index: int, column: str = "path") -> str:
         """Returns the path that opens a row's image or, for the column "mask", its mask."""
@@ -328,28 +309,11 @@ class Sightings:
 
     def require_durations(self) -> None:
         """Refuses times that cannot be subtracted to give the length of a trip."""
-        if self.time is None or len(times := self.time[~np.isnan(self.time)]) < 2:
-            return
-        if self.clock in ("local", "utc") and not (self.wall_clock() % DAY > 0).any():
-            raise InputError(
-                f"{self.source} has dates with no time of day, so no trip can be timed. Add the "
-                "times, or pass --column time= to go by looks alone."
-            )
-        if len(times) > _MOST_AT_ONE_INSTANT and times.min() == times.max():
-            raise InputError(
-                f"{self.source} has one time for every row, so no trip can be timed. Correct the "
-                "times, or pass --column time= to go by looks alone."
-            )
-        if self.clock == "local" and (change := clock_change_among(times)):
-            raise InputError(
-                f"{self.source} has times around {change[0]:%Y-%m-%d %H:%M}, when clocks changed "
-                f"in {change[1]}, so trips could be an hour off. Say where the cameras are with "
-                "--time-zone."
-            )
+        require_durations(self.times, self.source)
 
     def wall_clock(self) -> Seconds:
         """Returns `time` as the cameras' own clocks showed it, in seconds."""
-        return self.times.seconds + (0 if self.utc_offset is None else self.utc_offset)
+        return self.times.on_wall()
 
 
 def _as_table(path: Any, values: dict[str, Any], source: str) -> Table:
@@ -377,35 +341,6 @@ def _tidy(labels: Labels, placeholders: set[str]) -> Labels:
         return "" if (label := tidy_label(text)).lower() in placeholders else label
 
     return map_labels(labels, tidy)
-
-
-def join_sightings(tables: list[Sightings]) -> Sightings:
-    """Stacks tables, with each path as the file that it opens."""
-
-    def stacked(name: str) -> NDArray[Any]:
-        return np.concatenate([t.columns().get(name, np.full(len(t), "", object)) for t in tables])
-
-    def files(column: str) -> list[str]:
-        has = [(t, getattr(t, column) is not None) for t in tables]
-        return [t.file(row, column) if there else "" for t, there in has for row in range(len(t))]
-
-    offsets = [np.zeros(len(t)) if t.utc_offset is None else t.utc_offset for t in tables]
-    clock: Clock = next((clock for clock, _ in clocks_of(*tables)), "seconds")
-    seconds = np.concatenate([table.times.seconds for table in tables])
-    return Sightings(
-        files("path"),
-        mask=files("mask"),
-        **{name: stacked(name) for name in ("vehicle", "camera", "track")},  # type: ignore[arg-type]
-        time=Times(seconds, clock, np.concatenate(offsets) if clock == "utc" else None),
-        extra={name: stacked(name) for table in tables for name in table.extra},
-        source=tables[0].source,
-        held={},
-    )
-
-
-def require_one_clock(*tables: Sightings) -> None:
-    """Refuses tables whose times cannot be subtracted from each other."""
-    require_comparable(*clocks_of(*tables))
 
 
 def clocks_of(*tables: Sightings) -> list[tuple[Clock, str]]:

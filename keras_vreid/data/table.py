@@ -228,13 +228,20 @@ def _as_saved(cells: list[str]) -> list[str]:
     return [cell[1:] if cell[:1] == "'" and FORMULA.match(cell) else cell for cell in cells]
 
 
+def _is_total(record: list[Any]) -> bool:
+    """A spreadsheet's last row may sum its columns: one word, and then only numbers."""
+    first, *others = [text for text in map(as_text, record) if text] or [""]
+    is_named = re.fullmatch(r"(grand )?(totals?|sum):?", first, re.IGNORECASE)
+    return bool(is_named) and not any(letter.isalpha() for letter in "".join(others))
+
+
 def _table_of_records(records: Iterable[tuple[int, list[Any]]], source: str) -> Table:
     """Takes numbered rows, of which the first is the header."""
     records = iter(records)
     header, kept, rows = next(records)[1], [], []
     width = len(header)
     for row, record in records:
-        if record.count("") == len(record) or record == header:
+        if record.count("") == len(record) or record == header or record[0] == "```":
             continue
         if any(record[width:]):
             raise InputError(
@@ -243,6 +250,8 @@ def _table_of_records(records: Iterable[tuple[int, list[Any]]], source: str) -> 
             )
         kept.append(record if len(record) == width else (record + [""] * width)[:width])
         rows.append(row)
+    if kept and _is_total(kept[-1]):
+        del kept[-1], rows[-1]
     columns: dict[str, Any] = {}
     for position, name in enumerate(map(as_text, header)):
         # A column with no header is a DataFrame's row numbers, or padding.

@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from keras_vreid.data import loading
 from keras_vreid.data.embedded import Embedded
 from keras_vreid.data.sightings import Sightings
@@ -148,36 +150,47 @@ class Gallery:
         with self._store.transaction():
             self._require(*identity)
             self._store.require_clock(sightings)
-        added = skipped = corrected = 0
+        counts = np.zeros(3, dtype=int)
         total, step = len(sightings), _ROWS_A_COMMIT if vectors is None else _EMBEDDINGS_A_COMMIT
         with progress_bar(total, "Adding", "sighting") as bar:
             for start in range(0, total, step):
                 rows = range(start, min(start + step, total))
                 crops = dict(_identified(sightings, vectors, rows, skip_bad))
-                with self._store.transaction():
-                    known = self._store.known([crop.key for crop in crops.values()])
-                fresh = [row for row, crop in crops.items() if crop.key not in known]
-                again = [row for row, crop in crops.items() if crop.key in known]
-                if vectors is None:
-                    readable, part = loading.embed_rows(sightings[fresh], self.embedder, skip_bad)
-                    fresh = [fresh[place] for place in readable]
-                else:
-                    part = Embedded(vectors[fresh], sightings[fresh])
-                with self._store.transaction(write=True):
-                    changes = self._store.corrections(sightings[again], [crops[r] for r in again])
-                    if changes:
-                        self._store.correct(changes)
-                    if fresh:
-                        self._bind(*identity)
-                        new = [crops[row] for row in fresh]
-                        added += self._store.insert(part.sightings, new, part.embeddings)
-                skipped += len(rows) - len(fresh) - len(again)
-                corrected += len(changes)
+                counts += self._add_part(sightings, vectors, crops, identity, skip_bad)
                 bar.update(len(rows))
-        if total and skipped == total:
+        added, readable, corrected = counts.tolist()
+        if total and not readable:
             raise InputError(f"No image of {sightings.source} can be read.")
         self._store.reindex()
-        return Added(added, total - added - skipped, skipped, corrected)
+        return Added(added, readable - added, total - readable, corrected)
+
+    def _add_part(
+        self,
+        sightings: Sightings,
+        vectors: Vectors | None,
+        crops: dict[int, Crop],
+        identity: tuple[str, int],
+        skip_bad: bool,
+    ) -> tuple[int, int, int]:
+        """Stores these rows in one commit. Counts the added, the readable and the corrected."""
+        with self._store.transaction():
+            known = self._store.known([crop.key for crop in crops.values()])
+        fresh = [row for row, crop in crops.items() if crop.key not in known]
+        again = [row for row, crop in crops.items() if crop.key in known]
+        if vectors is None:
+            readable, part = loading.embed_rows(sightings[fresh], self.embedder, skip_bad)
+            fresh = [fresh[place] for place in readable]
+        else:
+            part = Embedded(vectors[fresh], sightings[fresh])
+        added = 0
+        with self._store.transaction(write=True):
+            if changes := self._store.corrections(sightings[again], [crops[r] for r in again]):
+                self._store.correct(changes)
+            if fresh:
+                self._bind(*identity)
+                new = [crops[row] for row in fresh]
+                added = self._store.insert(part.sightings, new, part.embeddings)
+        return added, len(fresh) + len(again), len(changes)
 
     def search(
         self,

@@ -1,40 +1,32 @@
-"""The tables of a gallery, and every statement that SQLite and PostgreSQL share."""
+"""A gallery's sightings: every statement on them that SQLite and PostgreSQL share."""
 
 import base64
 import json
 import os
-import threading
 import time
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
-from dataclasses import asdict
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from keras_vreid.data.clocks import Clock, Times, require_comparable
+from keras_vreid.data.clocks import Times, require_comparable
 from keras_vreid.data.labels import as_labels
 from keras_vreid.data.sightings import Sightings, clocks_of
 from keras_vreid.data.times import FIRST_UNIX_SECONDS
 from keras_vreid.data.vectors import Vectors
 from keras_vreid.errors import InputError
-from keras_vreid.formats import require_readable
+from keras_vreid.gallery.database import Database
 from keras_vreid.matching.neighbours import Rows
 from keras_vreid.matching.selection import Selection
 from keras_vreid.matching.site_fit import SiteFit
-from keras_vreid.model_choice import StoredModel
 
-GALLERY_FORMAT = 2
 # Up to this many sightings, a search compares with every one.
 EXACT_SIGHTINGS = 50_000
 
 _VALUES_A_STATEMENT = 5000
 _LABELS = ("vehicle", "camera", "track")
-# What format 2 adds to `sightings`. `extra` is the user's own columns, as JSON. In a gallery that
-# has fitted its site, `embedding` is the fitted vector and `unfitted` is the model's own.
-_NEW_COLUMNS = {"utc_offset": "DOUBLE PRECISION", "extra": "TEXT", "unfitted": "{vector}"}
 
 
 class Crop(NamedTuple):
@@ -47,35 +39,11 @@ class Crop(NamedTuple):
     image: bytes | None
 
 
-class Store(ABC):
+class Store(Database):
     """Every method but `remove` and `reindex` runs inside `transaction`."""
 
-    name: str
-    _TYPES: ClassVar[dict[str, str]]
-
-    def __init__(self) -> None:
-        self._lock = threading.RLock()
-        self._site_fit: tuple[str, SiteFit | None] = "", None
-        with self.transaction():
-            is_new = not self._has_tables()
-        if is_new:
-            with self.transaction(write=True):
-                if not self._has_tables():
-                    self._create_tables()
-        with self.transaction():
-            require_readable(self.name, int(self.setting("format")), GALLERY_FORMAT)
-
-    @abstractmethod
-    def _transaction(self, write: bool) -> AbstractContextManager[None]: ...
-
-    @abstractmethod
-    def _execute(self, statement: str, values: Sequence[Any] = ()) -> Any: ...
-
-    @abstractmethod
-    def _execute_many(self, statement: str, rows: Iterable[Sequence[Any]]) -> int: ...
-
-    @abstractmethod
-    def _has_tables(self) -> bool: ...
+    # The fit, and the generation in which it was read.
+    _site_fit: tuple[str, SiteFit | None] = "", None
 
     @abstractmethod
     def _pack(self, vector: Vectors) -> Any: ...
@@ -101,90 +69,12 @@ class Store(ABC):
     def reindex(self, anew: bool = False) -> None:
         """Brings the index up to date if enough has changed, or builds it anew."""
 
-    @abstractmethod
-    def close(self) -> None: ...
-
-    @contextmanager
-    def transaction(self, write: bool = False) -> Iterator[None]:
-        """A reader sees one state throughout. Writers take turns, and commit whole or not."""
-        with self._lock, self._transaction(write):
-            yield
-
-    def _create_tables(self) -> None:
-        for statement in (
-            "CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
-            "CREATE TABLE model_files (name TEXT PRIMARY KEY, content {bytes} NOT NULL)",
-            "CREATE TABLE sightings (id {id}, key {bytes} NOT NULL UNIQUE, digest {bytes} NOT NULL,"
-            " path {bytes} NOT NULL, file {bytes} NOT NULL, vehicle TEXT NOT NULL,"
-            " camera TEXT NOT NULL, track TEXT NOT NULL, time DOUBLE PRECISION,"
-            " added DOUBLE PRECISION NOT NULL, embedding {vector} NOT NULL, image {bytes})",
-            "CREATE INDEX by_camera ON sightings (camera, time)",
-            "CREATE INDEX by_time ON sightings (time)",
-        ):
-            self._execute(statement.format(**self._TYPES))
-        self._set(format=1, count=0)
-        self._start_generation()
-        self.migrate()
-
-    def migrate(self) -> None:
-        """Brings the tables to the present format, within the write that first needs it.
-
-        Both databases change their tables in transactions, so a kill leaves the old format whole.
-        """
-        if self.setting("format") == "1":
-            for name, kind in _NEW_COLUMNS.items():
-                self._execute(f"ALTER TABLE sightings ADD {name} {kind.format(**self._TYPES)}")
-            self._set(format=2)
-
-    def _readable(self, *columns: str) -> str:
-        """Lists columns for a query. A gallery that is only read is never migrated."""
-        is_old = self.setting("format") == "1"
-        return ", ".join("NULL" if is_old and name in _NEW_COLUMNS else name for name in columns)
-
     def _erased_but(self, count: int, error: Exception) -> InputError:
         return InputError(
             f"{count} sighting(s) were erased from {self.name}, but its files could not be "
             f"rewritten, so traces of them may remain ({error.__cause__ or error}). Make room for "
             "twice the gallery's size, and repeat the command."
         )
-
-    def setting(self, name: str) -> str:
-        row = self._execute("SELECT value FROM settings WHERE name = ?", [name]).fetchone()
-        return row[0] if row else ""
-
-    def _set(self, **settings: object) -> None:
-        self._execute_many(
-            "INSERT INTO settings VALUES (?, ?) "
-            "ON CONFLICT (name) DO UPDATE SET value = excluded.value",
-            [(name, str(value)) for name, value in settings.items()],
-        )
-
-    def _start_generation(self) -> str:
-        """Within a generation, rows are only added. Whatever was derived before it is void."""
-        self._set(generation=(generation := os.urandom(8).hex()))
-        return generation
-
-    @property
-    def count(self) -> int:
-        return int(self.setting("count"))
-
-    @property
-    def clock(self) -> Clock | None:
-        return self.setting("clock") or None  # type: ignore[return-value]
-
-    def model(self, with_files: bool = False) -> StoredModel | None:
-        if not (features := self.setting("features")):
-            return None
-        stored = self._execute("SELECT name, content FROM model_files") if with_files else []
-        files = {name: bytes(content) for name, content in stored}
-        fingerprint, name, address = map(self.setting, ("fingerprint", "name", "address"))
-        return StoredModel(fingerprint, int(features), name, address, files)
-
-    def set_model(self, model: StoredModel) -> None:
-        settings = asdict(model)
-        self._execute("DELETE FROM model_files")
-        self._execute_many("INSERT INTO model_files VALUES (?, ?)", settings.pop("files").items())
-        self._set(**settings, site_fit="")
 
     @property
     def site_fit(self) -> SiteFit | None:

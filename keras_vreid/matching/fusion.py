@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from keras_vreid.atomic import is_marked, output_file
 from keras_vreid.data.clocks import Seconds
-from keras_vreid.data.sightings import Sightings, require_one_clock
+from keras_vreid.data.joining import require_one_clock
+from keras_vreid.data.sightings import Sightings
 from keras_vreid.data.vectors import Vectors, as_vectors, unit_vectors
 from keras_vreid.errors import InputError, require_choice
 from keras_vreid.formats import require_readable

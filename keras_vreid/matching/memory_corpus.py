@@ -7,7 +7,8 @@ from functools import partial
 import numpy as np
 
 from keras_vreid.data.embedded import Embedded
-from keras_vreid.data.sightings import Facts, Sightings, join_sightings, require_one_clock
+from keras_vreid.data.joining import join_sightings, require_one_clock
+from keras_vreid.data.sightings import Facts, Sightings
 from keras_vreid.data.vectors import Vectors
 from keras_vreid.errors import InputError
 from keras_vreid.matching.calibration import MatchCalibration

@@ -12,8 +12,11 @@ import numpy as np
 
 from keras_vreid.atomic import require_unused
 from keras_vreid.data.images import Resampling, Size, read_row, read_stretched, stretch
+from keras_vreid.data.joining import join_sightings
+from keras_vreid.data.labels import as_labels, label_codes
 from keras_vreid.data.reading import Data, read_sightings
-from keras_vreid.data.sightings import Sightings, as_labels, join_sightings, label_codes
+from keras_vreid.data.sightings import Sightings
+from keras_vreid.data.vectors import Vectors
 from keras_vreid.errors import ImageError, InputError
 from keras_vreid.inference.embedder import Embedder
 from keras_vreid.inference.engine import Batch
@@ -22,7 +25,6 @@ from keras_vreid.matching.fusion import make_tracks
 from keras_vreid.matching.neighbours import Rows
 from keras_vreid.matching.nuisance import Nuisance, find_nuisance
 from keras_vreid.matching.pairing import pair_tracks
-from keras_vreid.matching.similarity import Vectors
 from keras_vreid.messages import messages_shown
 from keras_vreid.models.contract import embedding_shapes, resampling_of, with_precision
 from keras_vreid.models.siamese import embedding_network

@@ -62,10 +62,10 @@ def test_a_bad_image_names_its_row_and_leaves_the_old_output(site, tmp_path):
     (tmp_path / "cut.jpg").write_bytes((site.root / site.path[0]).read_bytes()[:900])
     rows = ["path", site.file(1), "cut.jpg", site.file(2)]
     (tmp_path / "crops.csv").write_text("\n".join(rows))
-    (tmp_path / "out.npz").write_text("old")
+    vreid.Embedded([[1]], ["old"]).write(tmp_path / "out.npz")
     result = run_vreid("embed", "crops.csv", "-o", "out.npz", cwd=tmp_path, check=False)
     assert result.returncode and "crops.csv, row 3" in result.stderr and "cut.jpg" in result.stderr
-    assert (tmp_path / "out.npz").read_text() == "old"
+    assert list(vreid.Embeddings.read(tmp_path / "out.npz").paths) == ["old"]
     assert len(list(tmp_path.iterdir())) == 3
 
     result = run_vreid("embed", "crops.csv", "-o", "out.npz", "--skip-bad", cwd=tmp_path)

@@ -38,6 +38,8 @@ def times(folder, *cells, **options):
         CLEAN.replace("path,vehicle,camera,time", "image,pid,cam,timestamp"),
         CLEAN.replace("\nx/b", "\n\n,,,\nx/b"),
         'Crops, from the "gate\n\n' + CLEAN,
+        CLEAN + "Total,14,,21.5\n",
+        f"```csv\n{CLEAN}```\n",
         "sep=;\n" + CLEAN.replace(",", ";"),
         CLEAN.replace("\nx/b", "\npath,vehicle,camera,time\nx/b"),
         CLEAN.replace("\n", ",\n"),

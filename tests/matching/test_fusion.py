@@ -6,7 +6,7 @@ from support import ROOT, run_python, run_vreid, traffic
 
 import keras_vreid as vreid
 from keras_vreid import InputError, SpatioTemporalModel
-from keras_vreid.data.sightings import label_codes
+from keras_vreid.data.labels import label_codes
 from keras_vreid.matching import learned_routes, unit_vectors
 from keras_vreid.matching.gaps import GapBins, count_all_pairs
 from keras_vreid.matching.tracks import track_codes
