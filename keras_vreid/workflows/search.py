@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import logging
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -116,10 +115,9 @@ def search(
             ]
             name = stored.name
         else:
-            if stored is not None:
-                gallery, choice = stored, replace(choice, model=stored.embedder)
+            source = gallery if stored is None else stored
             found = load_embedded(
-                gallery, choice, embeddings=embeddings, skip_bad=skip_bad, check=check
+                source, choice, embeddings=embeddings, skip_bad=skip_bad, check=check
             )
             method.check(found.sightings, found.fingerprint)
             fit = (
@@ -128,7 +126,11 @@ def search(
                 else None
             )
             corpus, name = MemoryCorpus(found, method, fit), found.sightings.source
-            asked = [_embed_queries(group, found, corpus, choice, skip_bad) for group in groups]
+
+            def embedder() -> AnyModel:
+                return choice.load(found.fingerprint) if stored is None else stored.embedder
+
+            asked = [_embed_queries(group, found, corpus, embedder, skip_bad) for group in groups]
             if calibration is None and false_match_rate is not None:
                 calibration = corpus.calibration()
             selection = select(corpus, cameras, since, until)
@@ -163,7 +165,7 @@ def _embed_queries(
     queries: Sightings | Embedded,
     searched: Embedded,
     corpus: MemoryCorpus,
-    model: ModelChoice,
+    embedder: Callable[[], AnyModel],
     skip_bad: bool,
 ) -> Embedded:
     """Queries that are among the searched images need no model."""
@@ -174,11 +176,10 @@ def _embed_queries(
             )
         if searched.fingerprint is None:
             raise InputError(
-                "The embeddings file does not say which model made it, so only its own images can "
-                "be queries. Write it with `vreid embed`."
+                "What is searched does not say which model made it, so only its own images, or "
+                "embeddings, can be queries. Make it with `vreid embed`."
             )
-        searched.require_model((embedder := model.load(searched.fingerprint)).fingerprint)
-        queries = load_embedded(queries, embedder, skip_bad=skip_bad)
+        queries = load_embedded(queries, embedder(), skip_bad=skip_bad)
     searched.require_model(queries.fingerprint)
     require_same_size(queries.embeddings, searched.embeddings)
     return queries

@@ -13,6 +13,7 @@ from scripts.harness import GeneratedTable, hardware
 
 SECTIONS = {
     "embedding": "embedding.measure",
+    "engines": "embedding.against_keras",
     "commands": "commands.measure",
     "serving": "serving.measure",
     "conversion": "conversion.measure",
