@@ -20,6 +20,7 @@ from keras_vreid.layers.directional_pooling import (
 from keras_vreid.layers.embedding import BatchNormNeck, GeneralizedMeanPooling, SquaredDifference
 from keras_vreid.layers.familiarity import Familiarity
 from keras_vreid.layers.marks import BicubicInput, Tolerance
+from keras_vreid.layers.resize import Resize
 from keras_vreid.layers.spatial_normalization import SpatialNormalization
 from keras_vreid.layers.transformer import LayerScale, PatchTokens, SelfAttention
 
@@ -44,6 +45,7 @@ __all__ = [
     "RandomResolution",
     "RandomViewpoint",
     "RandomWindow",
+    "Resize",
     "SelfAttention",
     "SpatialNormalization",
     "SquaredDifference",

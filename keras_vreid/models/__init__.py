@@ -4,6 +4,7 @@ from keras_vreid.models.classifier import Classifier
 from keras_vreid.models.contract import preprocessing_of
 from keras_vreid.models.heads import DirectionalHead, Ensemble, PooledHead
 from keras_vreid.models.ibn import ResNetIBN
+from keras_vreid.models.joined import Joined
 from keras_vreid.models.qd_dlf import ADFLN, DDFLN, FDLF, HDFLN, QDDLF, VDFLN, ShortDenseTrunk
 from keras_vreid.models.resnet import ResNet
 from keras_vreid.models.segmenter import Segmenter
@@ -21,6 +22,7 @@ __all__ = [
     "Classifier",
     "DirectionalHead",
     "Ensemble",
+    "Joined",
     "PooledHead",
     "ResNet",
     "ResNetIBN",

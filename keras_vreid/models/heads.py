@@ -6,7 +6,13 @@ import keras
 from keras import layers
 
 from keras_vreid.errors import InputError
-from keras_vreid.layers import BatchNormNeck, GeneralizedMeanPooling, Mirror, SpatialNormalization
+from keras_vreid.layers import (
+    BatchNormNeck,
+    CentreWeightedPooling,
+    GeneralizedMeanPooling,
+    Mirror,
+    SpatialNormalization,
+)
 from keras_vreid.layers.base import Tensor
 from keras_vreid.layers.directional_pooling import POOLINGS
 from keras_vreid.models.contract import shared_input
@@ -59,10 +65,16 @@ def DirectionalHead(
 def PooledHead(
     trunk: keras.Model, pooling: str = "average", *, neck: bool = True, name: str | None = None
 ) -> keras.Model:
-    """Builds an embedding model that pools a trunk's whole map, by "average" or by "gem"."""
-    poolings = {"average": layers.GlobalAveragePooling2D, "gem": GeneralizedMeanPooling}
+    """Builds an embedding model that pools a trunk's whole map: "average", "gem" or "centre"."""
+    poolings = {
+        "average": layers.GlobalAveragePooling2D,
+        "gem": GeneralizedMeanPooling,
+        "centre": CentreWeightedPooling,
+    }
     if pooling not in poolings:
-        raise InputError(f'`pooling` must be "average" or "gem". Received: pooling={pooling!r}')
+        raise InputError(
+            f'`pooling` must be "average", "gem" or "centre". Received: pooling={pooling!r}'
+        )
     pooled = poolings[pooling](name="pooling")(_feature_map(trunk))
     return _finish(trunk, pooled, neck, name or f"{trunk.name}_{pooling}")
 

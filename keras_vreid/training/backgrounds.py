@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_vreid.data.images import Pixels, Size, read_row, stretch
+from keras_vreid.data.images import Pixels, Size, read_row, resize
 from keras_vreid.data.masks import free_window, is_plausible, resize_mask
 from keras_vreid.data.reading import Data, read_sightings
 from keras_vreid.data.sightings import Sightings
@@ -46,7 +46,7 @@ class TrainingMasks:
     def at(self, row: int, size: Size) -> NDArray[np.float32]:
         """Returns a row's mask as (height, width), from 0 to 1."""
         mask = np.unpackbits(self._bits[row]).reshape(_MASK_SIZE)
-        return stretch(mask, size)
+        return resize(mask, size)
 
 
 def _contents(sightings: Sightings) -> str:
@@ -107,7 +107,7 @@ def _scene_from(
     )
     top, left = int(rng.integers(size[0] - height + 1)), int(rng.integers(size[1] - width + 1))
     borders = top, size[0] - height - top, left, size[1] - width - left
-    return cv2.copyMakeBorder(stretch(patch, (height, width)), *borders, cv2.BORDER_REFLECT).round()
+    return cv2.copyMakeBorder(resize(patch, (height, width)), *borders, cv2.BORDER_REFLECT).round()
 
 
 def backgrounds_from_scenes(data: Data, size: Size, seed: int = 0) -> NDArray[np.uint8]:
@@ -121,7 +121,7 @@ def backgrounds_from_scenes(data: Data, size: Size, seed: int = 0) -> NDArray[np
         for _ in range(_BACKGROUNDS // len(rows)):
             side = max(1, round(min(scene.shape[:2]) * rng.uniform(0.2, 0.8)))
             top, left = (rng.integers(whole - side + 1) for whole in scene.shape[:2])
-            cut.append(stretch(scene[top : top + side, left : left + side], size).round())
+            cut.append(resize(scene[top : top + side, left : left + side], size).round())
         return [window.astype(np.uint8) for window in cut]
 
     return np.concatenate(list(in_order(windows, rows)))

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from keras_vreid.data.sightings import Sightings, label_codes
 from keras_vreid.errors import InputError
-from keras_vreid.training.datasets import Augment, Batches, LabelledImages, needs_masks
+from keras_vreid.models.contract import preprocessing_of
+from keras_vreid.training.datasets import Augmentations, BatchStream, LabelledImages, needs_masks
 from keras_vreid.training.hardware import training_copy
 from keras_vreid.training.samplers import ImageSampler
 
@@ -124,18 +125,21 @@ def _assign_vehicles(
 
 
 def name_that_dataset(
-    classifier: keras.Model, parts: dict[str, Part], augment: Augment, epochs: int, seed: int
+    classifier: keras.Model, parts: dict[str, Part], augment: Augmentations, epochs: int, seed: int
 ) -> Confusion:
     """Fine-tunes a copy of the classifier, and tests the epoch that did best on validation.
 
     `augment` changes all three splits: the question is whether augmented data still shows where
     it came from.
     """
-    model, size = training_copy(classifier), classifier.input_shape[1:3]
-    sources = {n: LabelledImages(p.sightings, size, needs_masks(augment)) for n, p in parts.items()}
+    model, preprocessing = training_copy(classifier), preprocessing_of(classifier)
+    sources = {
+        n: LabelledImages(p.sightings, preprocessing, needs_masks(augment))
+        for n, p in parts.items()
+    }
 
-    def batches(name: str, sampler: Any) -> Batches:
-        return Batches(sources[name], sampler, augment, seed + list(parts).index(name))
+    def batches(name: str, sampler: Any) -> BatchStream:
+        return BatchStream(sources[name], sampler, augment, seed + list(parts).index(name))
 
     def confusion(name: str) -> Confusion:
         classes, rows = classifier.output_shape[1], np.arange(len(parts[name].groups))

@@ -6,7 +6,7 @@ import keras
 
 from keras_vreid.data.reading import Data, read_sightings
 from keras_vreid.errors import InputError
-from keras_vreid.inference.keras_engine import KerasEngine
+from keras_vreid.inference.engines.keras_engine import KerasEngine
 from keras_vreid.inference.streaming import embed_images
 from keras_vreid.matching.evaluation import evaluate_embeddings
 from keras_vreid.matching.protocol import has_matches, scored_rows

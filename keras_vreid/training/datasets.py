@@ -2,30 +2,33 @@
 
 Each pass is one epoch, drawn afresh. Labels number the vehicles from 0, in order of appearance,
 and rows without a vehicle are left out. A `RandomBackground` in `augment` brings masks along.
-`resampling` is the model's own, as its card gives it.
+`input_size` is best given as the model itself, whose preprocessing is then used. With a plain
+size, `resampling` says how to resize.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Any, get_args
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import cv2
 import keras
 import numpy as np
 
-from keras_vreid.data.images import Resampling, Size, read_row, stretch
+from keras_vreid.data.images import Preprocessing, Resampling, Size, read_row
 from keras_vreid.data.reading import Data, read_sightings
 from keras_vreid.data.sightings import Sightings, label_codes
-from keras_vreid.errors import InputError, require_choice
+from keras_vreid.errors import InputError
 from keras_vreid.layers.augmentation import RandomImageLayer
 from keras_vreid.layers.background import RandomBackground
 from keras_vreid.layers.base import Tensor
-from keras_vreid.threads import usable_cores
+from keras_vreid.models.contract import preprocessing_of
+from keras_vreid.threads import in_order, usable_cores
 from keras_vreid.training.backgrounds import TrainingMasks
 from keras_vreid.training.samplers import IdentitySampler, ImageSampler, PairSampler, Rows, Sampler
 
 Dataset = Any
-Augment = Sequence[keras.layers.Layer]
+Augmentations = Sequence[keras.layers.Layer]
+Sized = keras.Model | Preprocessing | int | Size
 Arrange = Callable[[Tensor, Tensor], tuple[Any, Any]]
 
 _MAX_PARALLEL_BATCHES = 16
@@ -33,53 +36,53 @@ _MAX_PARALLEL_BATCHES = 16
 
 def image_dataset(
     data: Data,
-    input_size: int | Size,
+    input_size: Sized,
     batch_size: int = 64,
     *,
-    augment: Augment = (),
+    augment: Augmentations = (),
     seed: int = 0,
-    resampling: Resampling = "area",
+    resampling: Resampling | None = None,
 ) -> Dataset:
     """Returns shuffled batches of `(images, labels)`."""
-    source = LabelledImages(data, input_size, needs_masks(augment), resampling)
+    source = LabelledImages(data, _preprocessing(input_size, resampling), needs_masks(augment))
     sampler = ImageSampler(source.vehicles, _positive("batch_size", batch_size))
-    return Batches(source, sampler, augment, seed).dataset()
+    return BatchStream(source, sampler, augment, seed).dataset()
 
 
 def identity_dataset(
     data: Data,
-    input_size: int | Size,
+    input_size: Sized,
     vehicles: int = 32,
     views: int = 2,
     *,
-    augment: Augment = (),
+    augment: Augmentations = (),
     seed: int = 0,
-    resampling: Resampling = "area",
+    resampling: Resampling | None = None,
 ) -> Dataset:
     """Returns `(images, labels)` batches of P `vehicles` with K `views` each, for metric losses."""
-    source = LabelledImages(data, input_size, needs_masks(augment), resampling)
+    source = LabelledImages(data, _preprocessing(input_size, resampling), needs_masks(augment))
     shape = _positive("vehicles", vehicles), _positive("views", views)
-    sampler = IdentitySampler(source.vehicles, source.cameras, *shape)
-    return Batches(source, sampler, augment, seed).dataset()
+    sampler = IdentitySampler(source.vehicles, camera_codes(source.sightings), *shape)
+    return BatchStream(source, sampler, augment, seed).dataset()
 
 
 def pair_dataset(
     data: Data,
-    input_size: int | Size,
+    input_size: Sized,
     pairs: int = 48,
     negatives: float = 1.0,
     *,
-    augment: Augment = (),
+    augment: Augmentations = (),
     seed: int = 0,
-    resampling: Resampling = "area",
+    resampling: Resampling | None = None,
 ) -> Dataset:
     """Returns `((images_a, images_b), (labels_a, labels_b, same))` batches, for `Siamese`.
 
     There are `negatives` different-vehicle pairs for each same-vehicle pair. `same` is 1 or 0.
     """
-    source = LabelledImages(data, input_size, needs_masks(augment), resampling)
+    source = LabelledImages(data, _preprocessing(input_size, resampling), needs_masks(augment))
     sampler = PairSampler(source.vehicles, _positive("pairs", pairs), lambda _: negatives)
-    return Batches(source, sampler, augment, seed, arrange=as_pairs).dataset()
+    return BatchStream(source, sampler, augment, seed, arrange=as_pairs).dataset()
 
 
 def as_pairs(images: Tensor, labels: Tensor) -> tuple[Any, Any]:
@@ -89,8 +92,20 @@ def as_pairs(images: Tensor, labels: Tensor) -> tuple[Any, Any]:
     return tuple(keras.ops.split(images, 2)), (first, second, same)
 
 
-def needs_masks(augment: Augment) -> bool:
+def camera_codes(sightings: Sightings) -> Rows:
+    return label_codes([""] * len(sightings) if sightings.camera is None else sightings.camera)
+
+
+def needs_masks(augment: Augmentations) -> bool:
     return any(isinstance(layer, RandomBackground) for layer in augment)
+
+
+def _preprocessing(given: Sized, resampling: Resampling | None) -> Preprocessing:
+    if isinstance(given, keras.Model):
+        given = preprocessing_of(given)
+    elif not isinstance(given, Preprocessing):
+        given = Preprocessing((given, given) if isinstance(given, int) else (given[0], given[1]))
+    return replace(given, resampling=resampling or given.resampling)
 
 
 def _positive(name: str, value: int) -> int:
@@ -105,24 +120,18 @@ class LabelledImages:
     With `masked`, each image has its mask as a fourth channel.
     """
 
-    def __init__(
-        self, data: Data, size: int | Size, masked: bool = False, resampling: Resampling = "area"
-    ) -> None:
-        require_choice("resampling", resampling, get_args(Resampling))
-        self.resampling = resampling
+    def __init__(self, data: Data, preprocessing: Preprocessing, masked: bool = False) -> None:
+        self.preprocessing, self.size = preprocessing, preprocessing.size
         sightings = read_sightings(data)
         self.sightings: Sightings = sightings[sightings.require_vehicles("training") != ""]
-        self.size = (size, size) if isinstance(size, int) else (size[0], size[1])
         self.vehicles = label_codes(self.sightings.require_vehicles("training"))
-        cameras = self.sightings.camera
-        self.cameras = np.zeros_like(self.vehicles) if cameras is None else label_codes(cameras)
         self.masks = TrainingMasks(self.sightings) if masked else None
         self.channels = 4 if masked else 3
 
     def load(self, rows: Rows) -> tuple[Tensor, Tensor]:
         images = np.empty((len(rows), *self.size, self.channels), dtype=np.float32)
         for image, row in zip(images, rows, strict=True):
-            planes = [stretch(read_row(self.sightings, row), self.size, self.resampling)]
+            planes = [self.preprocessing(read_row(self.sightings, row))]
             cv2.merge(
                 planes if self.masks is None else [*planes, self.masks.at(row, self.size)], image
             )
@@ -130,19 +139,25 @@ class LabelledImages:
 
 
 @dataclass
-class Batches:
+class BatchStream:
     """Joins a sampler, decoding and augmentation. `epoch` is the next one to be drawn.
 
     Of several workers, each draws the same batches, and reads only its own `share` of each.
+    `strengths` scales the random numbers that augment each place in a batch.
     """
 
     source: LabelledImages
     sampler: Sampler
-    augment: Augment
+    augment: Augmentations
     seed: int
     arrange: Arrange = field(default=lambda images, labels: (images, labels))
     epoch: int = 0
     share: Callable[[int], Rows | slice] = field(default=lambda size: slice(None))
+    strengths: Any = 1.0
+
+    @property
+    def size(self) -> int:
+        return len(next(self.plan())[0])
 
     def dataset(self) -> Dataset:
         if keras.backend.backend() != "tensorflow":
@@ -186,20 +201,24 @@ class Batches:
         draws = sum(layer.draws for layer in self.augment if isinstance(layer, RandomImageLayer))
         for rows in self.sampler.epoch(self.epoch, rng):
             own = self.share(len(rows))
-            yield rows[own], rng.uniform(-1, 1, (len(rows), draws)).astype(np.float32)[own]
+            chance = rng.uniform(-1, 1, (len(rows), draws)) * self.strengths
+            yield rows[own], chance.astype(np.float32)[own]
 
     def finish(self, images: Tensor, labels: Tensor, chance: Tensor) -> Any:
+        return self.arrange(self.augmented(images, chance), labels)
+
+    def augmented(self, images: Tensor, chance: Tensor) -> Tensor:
         for layer in self.augment:
             if isinstance(layer, RandomImageLayer):
                 images = layer(images, training=True, chance=chance[:, : layer.draws])
                 chance = chance[:, layer.draws :]
             else:
                 images = layer(images, training=True)
-        return self.arrange(images, labels)
+        return images
 
 
 class _EpochDataset(keras.utils.PyDataset):
-    def __init__(self, batches: Batches) -> None:
+    def __init__(self, batches: BatchStream) -> None:
         super().__init__()
         self._batches = batches
         self._plans = list(batches.plan())
@@ -211,7 +230,10 @@ class _EpochDataset(keras.utils.PyDataset):
     def __getitem__(self, index: int) -> Any:
         rows, chance = self._plans[index]
         self._finished |= index == len(self) - 1
-        return self._batches.finish(*self._batches.source.load(rows), chance)
+        parts = np.array_split(rows, min(len(rows), usable_cores()))
+        loaded = zip(*in_order(self._batches.source.load, parts), strict=True)
+        images, labels = map(np.concatenate, loaded)
+        return self._batches.finish(images, labels, chance)
 
     def on_epoch_end(self) -> None:
         # Keras also calls this when it resets an iterator that has not been used.

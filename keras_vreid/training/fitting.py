@@ -13,14 +13,14 @@ import numpy as np
 
 from keras_vreid.data.sightings import Sightings
 from keras_vreid.matching.scores import Scores
-from keras_vreid.models.contract import embedding_shapes, resampling_of
+from keras_vreid.models.contract import preprocessing_of
 from keras_vreid.models.siamese import is_siamese, verification_head
 from keras_vreid.progress import progress_bar
-from keras_vreid.training.assembly import recipe_batches, training_model
+from keras_vreid.training.assembly import optimizer_settings, recipe_batches, training_model
 from keras_vreid.training.callbacks import RetrievalScores
 from keras_vreid.training.checkpoint import Checkpoint
 from keras_vreid.training.hardware import training_copy
-from keras_vreid.training.recipe import Optimizer, Recipe
+from keras_vreid.training.recipe import OptimizerSettings, Recipe
 from keras_vreid.training.replicas import ONE_DEVICE, Replicas
 from keras_vreid.training.splitting import TrainingData
 
@@ -60,12 +60,9 @@ def fit_network(
 
     The network ends with the weights that the recipe keeps, which are always finite.
     """
-    batches = recipe_batches(
-        data.train, embedding_shapes(network)[0], recipe, resampling_of(network)
-    )
-    batches.share = replicas.share(
-        len(next(batches.plan())[0]), in_pairs=bool(recipe.loss.verification)
-    )
+    batches = recipe_batches(data.train, preprocessing_of(network), recipe)
+    batches.share = replicas.share(batches.size, in_pairs=bool(recipe.loss.verification))
+    optimizer = optimizer_settings(recipe, network)
     with replicas.scope():
         working = training_copy(network, precision, synchronized=replicas.is_mirrored)
         model = training_model(
@@ -96,7 +93,7 @@ def fit_network(
     if recipe.optimizer.schedule == "plateau":
         ours.append(
             keras.callbacks.LearningRateScheduler(
-                lambda *_: plateau_rate(recipe.optimizer, [e["loss"] for e in checkpoint.history])
+                lambda *_: plateau_rate(optimizer, [e["loss"] for e in checkpoint.history])
             )
         )
     failure = None
@@ -120,7 +117,7 @@ def fit_network(
     return Outcome(checkpoint.history, checkpoint.kept_epoch, verification, failure)
 
 
-def plateau_rate(spec: Optimizer, losses: list[float]) -> float:
+def plateau_rate(spec: OptimizerSettings, losses: list[float]) -> float:
     """Returns the rate after these epochs: a tenth, for good, once the loss has converged.
 
     A loss that has not yet halved is slow to start, not converged. This reads only the history,

@@ -5,6 +5,7 @@ import os
 import keras
 
 from keras_vreid.inference.hardware import cpu_has_bfloat16, keras_gpus
+from keras_vreid.internals import all_layers
 from keras_vreid.models.contract import with_precision
 from keras_vreid.threads import usable_cores
 from keras_vreid.training.fused_norm import FusedBatchNormalization
@@ -44,7 +45,7 @@ def training_copy(
     on_cpu = keras.backend.backend() == "tensorflow" and not keras_gpus()
     fused = {keras.layers.BatchNormalization: FusedBatchNormalization} if on_cpu else None
     copy = with_precision(model, precision or fastest_precision(), fused)
-    for layer in copy._flatten_layers():
+    for layer in all_layers(copy):
         if synchronized and isinstance(layer, keras.layers.BatchNormalization):
             layer.synchronized = True
     return copy

@@ -1,50 +1,54 @@
 """Recipes: small TOML files that say how to train. A key left out takes `finetune`'s value."""
 
 import json
-import math
 import os
+import sys
 import tomllib
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, is_dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Literal
 
-from keras_vreid.errors import InputError, require_choice, suggest
+import msgspec
+from msgspec import Meta, inspect
+
+from keras_vreid.errors import InputError, suggest
 
 RECIPES = Path(__file__).parent / "recipes"
 DEFAULT_RECIPE = "finetune"
 
-# The annotations give each number's lowest and highest value.
-Fraction = Annotated[float, 0, 1]
-Rate = Annotated[float, 0, 0.99]
-Amount = Annotated[float, 0, math.inf]
+Fraction = Annotated[float, Meta(ge=0, le=1)]
+Rate = Annotated[float, Meta(ge=0, le=0.99)]
+Amount = Annotated[float, Meta(ge=0, le=sys.float_info.max)]
 
 
 @dataclass(frozen=True)
-class Model:
+class ModelSettings:
     start: str
-    input_size: Annotated[int, 32, 1024]
-    stages: Annotated[int, 1, 4]
+    input_size: Annotated[int, Meta(ge=32, le=1024)]
+    stages: Annotated[int, Meta(ge=1, le=4)]
+    blocks: tuple[int, ...]
     head: str
     neck: bool
-    width: Annotated[float, 0.01, 8]
-    features: Annotated[int, 1, 65536]
+    width: Annotated[float, Meta(ge=0.01, le=8)]
+    features: Annotated[int, Meta(ge=1, le=65536)]
     init_std: Amount
 
 
 @dataclass(frozen=True)
-class Batches:
+class BatchSettings:
     kind: Literal["identities", "pairs", "images"]
-    size: Annotated[int, 4, 65536]
-    views: Annotated[int, 2, 1024]
-    first_negatives: Annotated[float, 0.1, 100]
-    last_negatives: Annotated[float, 0.1, 100]
+    size: Annotated[int, Meta(ge=4, le=65536)]
+    views: Annotated[int, Meta(ge=2, le=1024)]
+    look_alikes: Annotated[int, Meta(ge=1, le=1024)]
+    first_negatives: Annotated[float, Meta(ge=0.1, le=100)]
+    last_negatives: Annotated[float, Meta(ge=0.1, le=100)]
 
 
 @dataclass(frozen=True)
-class Loss:
+class LossSettings:
     contrastive: Amount
-    temperature: Annotated[float, 0.001, 10]
+    temperature: Annotated[float, Meta(ge=0.001, le=10)]
     triplet: Amount
     margin: Amount
     identification: Amount
@@ -52,55 +56,78 @@ class Loss:
     classifier_l2: Amount
     verification: Amount
     dropout: Rate
+    drift: Amount
 
 
 @dataclass(frozen=True)
-class Optimizer:
+class OptimizerSettings:
     name: Literal["adamw", "sgd"]
     learning_rate: Amount
+    transformer_factor: Amount
     momentum: Rate
     weight_decay: Amount
     schedule: Literal["cosine", "step", "plateau"]
     warmup: Rate
     drop_at: Fraction
-    patience: Annotated[int, 1, 1000]
+    patience: Annotated[int, Meta(ge=1, le=1000)]
 
 
 @dataclass(frozen=True)
-class Augment:
+class AugmentSettings:
     mirror: bool
-    crop: Annotated[float, 0.25, 1]
-    rotation: Annotated[float, 0, 180]
+    crop: Annotated[float, Meta(ge=0.25, le=1)]
+    rotation: Annotated[float, Meta(ge=0, le=180)]
     shear: Fraction
     zoom: Fraction
     shift: Fraction
     background: Fraction
     scenes: str
     cast: Fraction
-    colour: Annotated[float, 0, 5]
-    blur: Annotated[float, 0, 0.25]
+    colour: Annotated[float, Meta(ge=0, le=5)]
+    blur: Annotated[float, Meta(ge=0, le=0.25)]
     occlusion: Fraction
 
 
 @dataclass(frozen=True)
-class Validation:
+class SimulationSettings:
+    vehicles: Annotated[int, Meta(ge=0, le=100_000)]
+    share: Annotated[float, Meta(ge=0.01, le=0.99)]
+    augment: Fraction
+
+
+@dataclass(frozen=True)
+class FinishSettings:
+    start_share: Rate
+    whitening: Amount
+
+
+@dataclass(frozen=True)
+class ValidationSettings:
     keep: Literal["best", "last"]
-    hold_out: Annotated[float, 0, 0.9]
+    hold_out: Annotated[float, Meta(ge=0, le=0.9)]
 
 
 @dataclass(frozen=True)
 class Recipe:
     """Every setting of a run. `finetune.toml` explains each key."""
 
-    epochs: Annotated[int, 1, 100_000]
-    seed: Annotated[int, 0, 2**31 - 1]
+    epochs: Annotated[int, Meta(ge=1, le=100_000)]
+    seed: Annotated[int, Meta(ge=0, le=2**31 - 1)]
     precision: Literal["auto", "float32", "mixed_bfloat16", "mixed_float16"]
-    model: Model
-    batches: Batches
-    loss: Loss
-    optimizer: Optimizer
-    augment: Augment
-    validation: Validation
+    model: ModelSettings
+    batches: BatchSettings
+    loss: LossSettings
+    optimizer: OptimizerSettings
+    augment: AugmentSettings
+    simulation: SimulationSettings
+    finish: FinishSettings
+    validation: ValidationSettings
+
+    def batch_vehicles(self) -> tuple[int, int]:
+        """Returns how many real and how many simulated vehicles a batch of identities holds."""
+        total = self.batches.size // self.batches.views
+        simulated = round(self.simulation.share * total) if self.simulation.vehicles else 0
+        return total - simulated, simulated
 
     def to_toml(self) -> str:
         """Returns the recipe as a file that `load_recipe` reads."""
@@ -147,9 +174,9 @@ def load_recipe(recipe: RecipeSource = DEFAULT_RECIPE, **changes: Any) -> Recipe
         settings = dict(recipe)
     else:
         source, settings = str(recipe), _read(recipe_file(recipe))
-    merged = _overlay(_overlay(_read(recipe_file(DEFAULT_RECIPE)), settings), changes)
+    defaults = _read(recipe_file(DEFAULT_RECIPE))
     try:
-        result = _checked(Recipe, merged, "")
+        result = _checked(_overlay(_overlay(defaults, settings), changes))
         _check_combination(result)
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
@@ -163,45 +190,57 @@ def _read(file: Path) -> dict[str, Any]:
         raise InputError(f"{file} is not a TOML file in UTF-8: {error}") from error
 
 
-def _overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+def _overlay(
+    base: Mapping[str, Any], changes: Mapping[str, Any], table: str = ""
+) -> dict[str, Any]:
     merged = dict(base)
     for key, value in changes.items():
-        both_tables = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
-        merged[key] = _overlay(base[key], value) if both_tables else value
+        if key not in base:
+            known = _key_types()
+            elsewhere = [name for name in known if name.split(".")[-1] == key]
+            advice = suggest(elsewhere[0] if elsewhere else f"{table}{key}", known)
+            raise InputError(f'there is no key "{table}{key}". {advice}')
+        both_tables = isinstance(value, Mapping) and isinstance(base[key], Mapping)
+        merged[key] = _overlay(base[key], value, f"{key}.") if both_tables else value
     return merged
 
 
-def _all_keys(table: Any, prefix: str = "") -> list[str]:
-    keys = []
-    for name, kind in get_type_hints(table).items():
-        keys += [prefix + name, *(_all_keys(kind, f"{name}.") if is_dataclass(kind) else [])]
-    return keys
+def _key_types() -> dict[str, inspect.Type]:
+    """Returns the type of every table and key, by its dotted name."""
+    types = {}
+    for outer in getattr(inspect.type_info(Recipe), "fields", ()):
+        types[outer.name] = outer.type
+        types |= {f"{outer.name}.{f.name}": f.type for f in getattr(outer.type, "fields", ())}
+    return types
 
 
-def _checked(kind: Any, value: Any, key: str) -> Any:
-    """Returns `value` as `kind`, or names the key that is wrong."""
-    if isinstance(kind, type) and is_dataclass(kind) and isinstance(value, Mapping):
-        fields = get_type_hints(kind, include_extras=True)
-        prefix = f"{key}." if key else ""
-        for name in sorted(value.keys() - fields.keys()):
-            elsewhere = [known for known in _all_keys(Recipe) if known.split(".")[-1] == name]
-            advice = suggest(elsewhere[0] if elsewhere else prefix + name, _all_keys(Recipe))
-            raise InputError(f'there is no key "{prefix}{name}". {advice}')
-        return kind(**{name: _checked(fields[name], value[name], prefix + name) for name in fields})
-    if get_origin(kind) is Literal:
-        require_choice(key, value, get_args(kind))
-        return value
-    if get_origin(kind) is Annotated:
-        number, low, high = get_args(kind)
-        is_number = isinstance(value, int | number) and not isinstance(value, bool)
-        if is_number and low <= value <= high and math.isfinite(value):
-            return number(value)
-        expected = "a whole number" if number is int else "a number"
-        expected += f" of {low} or more" if high == math.inf else f" from {low} to {high}"
-    elif isinstance(value, kind):
-        return value
-    else:
-        expected = {bool: "true or false", str: "text"}.get(kind, f"a table, written [{key}]")
+def _checked(settings: dict[str, Any]) -> Recipe:
+    """Converts the settings, and puts msgspec's refusal in a recipe's own terms."""
+    try:
+        return msgspec.convert(settings, Recipe)
+    except msgspec.ValidationError as error:
+        # It ends with the place, as in "- at `$.model.blocks[0]`".
+        key = str(error).rpartition("`$.")[2].rstrip("`").partition("[")[0]
+    table, _, name = key.rpartition(".")
+    value = (settings[table] if table else settings)[name]
+    match _key_types()[key]:
+        case inspect.LiteralType(values=choices):
+            advice = suggest(str(value), map(str, choices))
+            raise InputError(f'`{key}` cannot be "{value}". {advice}')
+        case inspect.FloatType(ge=low, le=sys.float_info.max):
+            expected = f"a number of {low:g} or more"
+        case inspect.FloatType(ge=low, le=high):
+            expected = f"a number from {low:g} to {high:g}"
+        case inspect.IntType(ge=low, le=high):
+            expected = f"a whole number from {low} to {high}"
+        case inspect.VarTupleType():
+            expected = "a list of whole numbers"
+        case inspect.BoolType():
+            expected = "true or false"
+        case inspect.StrType():
+            expected = "text"
+        case _:
+            expected = f"a table, written [{key}]"
     raise InputError(f"`{key}` must be {expected}. Received {value!r}.")
 
 
@@ -216,3 +255,16 @@ def _check_combination(recipe: Recipe) -> None:
         raise InputError('contrastive and triplet losses need `batches.kind = "identities"`.')
     if batches.kind == "identities" and batches.size < 2 * batches.views:
         raise InputError("`batches.size` must hold two vehicles or more, of `batches.views` each.")
+    for key, is_used in {
+        "batches.look_alikes": batches.look_alikes > 1,
+        "simulation.vehicles": recipe.simulation.vehicles,
+        "loss.drift": loss.drift,
+        "finish.whitening": recipe.finish.whitening,
+    }.items():
+        if is_used and batches.kind != "identities":
+            raise InputError(f'`{key}` needs `batches.kind = "identities"`.')
+    if recipe.simulation.vehicles and min(recipe.simulation.vehicles, *recipe.batch_vehicles()) < 2:
+        raise InputError(
+            "a batch needs two real and two simulated vehicles or more. "
+            "Change `batches.size`, `simulation.share` or `simulation.vehicles`."
+        )

@@ -1,24 +1,23 @@
 """A run's folder, and the result of a run."""
 
 import csv
-import json
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import keras
 from filelock import FileLock, Timeout
 
 from keras_vreid.atomic import atomic_file, require_unused
 from keras_vreid.errors import InputError
+from keras_vreid.formats import JsonFormat
 from keras_vreid.matching.scores import Scores
 from keras_vreid.training.recipe import Recipe, load_recipe
 from keras_vreid.zoo.presets import RUN_FILE, RUN_MODEL_FOLDER
 
-RUN_FORMAT = 1
 PREVIEW_FILE = "preview.png"
 _RECIPE_FILE = "recipe.toml"
 _CHECKPOINTS = "checkpoints"
@@ -52,6 +51,22 @@ class Run:
         return {"before": before, "after": after, "kept_epochs": self.kept_epochs}
 
 
+@dataclass(frozen=True)
+class RunRecord:
+    """The contents of `run.json`. `start` is the starting model's fingerprint."""
+
+    status: Literal["running", "finished", "diverged"]
+    seed: int = 0
+    data_fingerprint: str = ""
+    start: str = ""
+    before: dict[str, Any] | None = None
+    after: dict[str, Any] | None = None
+    kept_epochs: dict[str, int] = field(default_factory=dict)
+
+
+RUN_JSON = JsonFormat(RunRecord, "a run's record")
+
+
 class RunFolder:
     """Starts a run in an unused folder, or resumes the same unfinished run."""
 
@@ -59,17 +74,12 @@ class RunFolder:
         self.folder = folder
         self.record = self._read_record()
 
-    def _read_record(self) -> dict[str, Any]:
-        file = self.folder / RUN_FILE
-        if not file.is_file():
+    def _read_record(self) -> RunRecord:
+        if not (self.folder / RUN_FILE).is_file():
             require_unused(self.folder, but=PREVIEW_FILE)
-            return {}
-        try:
-            record = json.loads(file.read_bytes())
-            version, status = record["format"], record["status"]
-        except (ValueError, KeyError, TypeError) as error:
-            raise InputError(f"{file} is damaged. Choose another folder.") from error
-        if version != RUN_FORMAT or status != "running":
+            return RunRecord("running")
+        record = RUN_JSON.read(self.folder / RUN_FILE)
+        if record.status != "running":
             raise InputError(
                 f"{self.folder} already holds a run that has ended. Choose another folder. "
                 f"To train that model further, start from it with --model {self.folder}"
@@ -79,8 +89,9 @@ class RunFolder:
     @contextmanager
     def open(self, recipe: Recipe, data_fingerprint: str, start: str) -> Iterator[None]:
         """Claims the folder for a run of this recipe, data and starting model."""
-        if not self._read_record():
-            self.update(format=RUN_FORMAT, status="running")
+        self.record = self._read_record()
+        if not (self.folder / RUN_FILE).is_file():
+            self.update()
         (self.folder / _CHECKPOINTS).mkdir(exist_ok=True)
         try:
             lock = FileLock(self.folder / _CHECKPOINTS / "lock", timeout=0).acquire()
@@ -104,8 +115,8 @@ class RunFolder:
         earlier = load_recipe(self.folder / _RECIPE_FILE, model={"start": recipe.model.start})
         is_same = {
             "recipe": earlier == recipe,
-            "data": self.record.get("data_fingerprint") == data_fingerprint,
-            "starting model": self.record.get("start") == start,
+            "data": self.record.data_fingerprint == data_fingerprint,
+            "starting model": self.record.start == start,
         }
         if changed := [name for name, same in is_same.items() if not same]:
             raise InputError(
@@ -117,9 +128,9 @@ class RunFolder:
         return self.folder / _CHECKPOINTS / f"{number}.safetensors"
 
     def update(self, **facts: Any) -> None:
-        self.record |= facts
+        self.record = replace(self.record, **facts)
         with atomic_file(self.folder / RUN_FILE) as staging:
-            staging.write_text(json.dumps(self.record, indent=2), encoding="utf-8")
+            staging.write_bytes(RUN_JSON.encode(self.record, indent=2))
 
     def write_history(self, history: list[dict[str, Any]]) -> None:
         columns = dict.fromkeys(["network", "epoch", *(name for row in history for name in row)])

@@ -36,13 +36,25 @@ class IdentitySampler:
     """P vehicles with K views each, from different cameras where there are any.
 
     A vehicle with too few images repeats them, and too few vehicles make a smaller batch.
+    `similar` lists, for each vehicle, those that look like it. A batch is then made of groups of
+    `group` such vehicles, which only their details tell apart.
     """
 
-    def __init__(self, vehicles: Rows, cameras: Rows, per_batch: int, views: int) -> None:
+    def __init__(
+        self,
+        vehicles: Rows,
+        cameras: Rows,
+        per_batch: int,
+        views: int,
+        similar: Rows | None = None,
+        group: int = 1,
+    ) -> None:
+        self._similar, self._group = similar, group
         self._groups = list(rows_by_code(vehicles).values())
         self._cameras, self._views = cameras, views
         self._per_batch = min(per_batch, len(self._groups))
-        self.steps = math.ceil(len(vehicles) / (self._per_batch * views))
+        self.size = self._per_batch * views
+        self.steps = math.ceil(len(vehicles) / self.size)
 
     def epoch(self, number: int, rng: np.random.Generator) -> Iterator[Rows]:
         queue = np.zeros(0, dtype=np.int64)
@@ -51,13 +63,39 @@ class IdentitySampler:
                 fresh = rng.permutation(len(self._groups))
                 queue = np.concatenate([queue, fresh[~np.isin(fresh, queue)]])
             chosen, queue = queue[: self._per_batch], queue[self._per_batch :]
+            if self._similar is not None:
+                chosen = self._with_look_alikes(chosen, self._similar[chosen], rng)
             yield np.concatenate([self._pick_views(self._groups[v], rng) for v in chosen])
+
+    def _with_look_alikes(self, anchors: Rows, similar: Rows, rng: np.random.Generator) -> Rows:
+        groups = np.column_stack([anchors, rng.permuted(similar, axis=1)[:, : self._group - 1]])
+        return np.array([*dict.fromkeys(groups.ravel())][: self._per_batch])
 
     def _pick_views(self, rows: Rows, rng: np.random.Generator) -> Rows:
         rows = rng.permutation(rows)
         is_repeat = np.ones(len(rows), dtype=bool)
         is_repeat[np.unique(self._cameras[rows], return_index=True)[1]] = False
         return np.resize(rows[np.argsort(is_repeat, kind="stable")], self._views)
+
+
+class MixedSampler:
+    """Batches of real rows followed by simulated ones, which start at row `first_simulated`.
+
+    An epoch lasts until both kinds have been seen about once.
+    """
+
+    def __init__(self, real: Sampler, simulated: Sampler, first_simulated: int) -> None:
+        self._samplers, self._first_simulated = (real, simulated), first_simulated
+        self.steps = max(real.steps, simulated.steps)
+
+    def epoch(self, number: int, rng: np.random.Generator) -> Iterator[Rows]:
+        def repeated(sampler: Sampler) -> Iterator[Rows]:
+            while True:
+                yield from sampler.epoch(number, rng)
+
+        real, simulated = map(repeated, self._samplers)
+        for _ in range(self.steps):
+            yield np.concatenate([next(real), self._first_simulated + next(simulated)])
 
 
 class PairSampler:

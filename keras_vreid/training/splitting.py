@@ -83,9 +83,9 @@ def _require_trainable(sightings: Sightings) -> None:
 
 def _read_all(sightings: Sightings, skip_bad: bool, with_masks: bool) -> tuple[Sightings, str]:
     """Returns the rows whose images can be read, and their fingerprint."""
-    labels = [
-        column for name, column in sightings.columns().items() if name not in ("path", "mask")
-    ]
+    # Only these, so that a column of the user's own does not stop a run from resuming.
+    columns = (getattr(sightings, name) for name in ("vehicle", "camera", "time", "track", "split"))
+    labels = [column for column in columns if column is not None]
 
     def digest(row: int) -> bytes:
         try:

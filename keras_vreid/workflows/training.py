@@ -13,9 +13,10 @@ import numpy as np
 
 from keras_vreid.data.reading import Data, read_sightings
 from keras_vreid.errors import TrainingError
+from keras_vreid.internals import all_layers
 from keras_vreid.matching.scores import Scores
 from keras_vreid.messages import messages_shown
-from keras_vreid.models.contract import embedding_shapes, in_float32, resampling_of
+from keras_vreid.models.contract import embedding_shapes, in_float32, preprocessing_of
 from keras_vreid.models.qd_dlf import separate_networks
 from keras_vreid.models.siamese import (
     Siamese,
@@ -33,6 +34,7 @@ from keras_vreid.training.recipe import DEFAULT_RECIPE, Recipe, RecipeSource, lo
 from keras_vreid.training.replicas import Replicas
 from keras_vreid.training.run import PREVIEW_FILE, Run, RunFolder
 from keras_vreid.training.splitting import TrainingData, prepare
+from keras_vreid.training.whitening import whitened
 from keras_vreid.zoo.fingerprint import fingerprint
 from keras_vreid.zoo.presets import RUN_MODEL_FOLDER, ModelName
 from keras_vreid.zoo.storage import save_model
@@ -59,7 +61,7 @@ def train(
 
     Args:
         model: A Keras model, which is trained in place; anything that `from_preset` loads; or
-            None for the model that the recipe names.
+            None for the model that the recipe names. A recipe's whitening is only in `Run.model`.
         sightings: Labelled data.
         recipe: A recipe's name, a TOML file, or a dictionary of changes to `finetune`.
         out: The run's folder, which then works wherever a model does.
@@ -93,7 +95,7 @@ def train(
         folder.update(status="diverged" if failure else "finished", **result)
     if failure:
         raise TrainingError(f"{failure}\n{out} holds the last good weights.")
-    return replace(run, model=given, folder=Path(out))
+    return replace(run, model=given if run.model is network else run.model, folder=Path(out))
 
 
 def preview_batch(
@@ -107,9 +109,7 @@ def preview_batch(
 ) -> Path:
     """Draws the first batch that `train` would fit, as `out/preview.png`, and trains nothing."""
     recipe, data, _, network = _set_up(model, sightings, recipe, skip_bad, seed=seed)
-    batches = recipe_batches(
-        data.train, embedding_shapes(network)[0], recipe, resampling_of(network)
-    )
+    batches = recipe_batches(data.train, preprocessing_of(network), recipe)
     rows, chance = next(batches.plan())
     images = np.concatenate(
         keras.tree.flatten(batches.finish(*batches.source.load(rows), chance)[0])
@@ -136,7 +136,7 @@ def _set_up(
     given = starting_model(recipe.model) if model is None else model
     network = embedding_network(given)
     embedding_shapes(network)
-    if any(isinstance(layer, keras.layers.Lambda) for layer in network._flatten_layers()):
+    if any(isinstance(layer, keras.layers.Lambda) for layer in all_layers(network)):
         logger.warning(
             "The model has a Lambda layer. It trains in place, but its run will not load, since "
             "loading never runs code. Call `keras.ops` directly, or write a layer class."
@@ -160,10 +160,10 @@ def _train_networks(
         f"{data.vehicles} vehicles, and {len(data.val or ())} images for validation."
     )
 
-    def score() -> Scores | None:
+    def score(model: keras.Model) -> Scores | None:
         return None if data.val is None else RetrievalScores(data.val, in_float32(model)).score()
 
-    start, before = model.get_weights(), score()
+    start, before = model.get_weights(), score(model)
     if before:
         logger.info(f"Before: mAP {100 * before.mAP:.1f}, rank-1 {100 * before.cmc[0]:.1f}")
         if before.mAP == 1 and recipe.validation.keep == "best":
@@ -183,12 +183,28 @@ def _train_networks(
         kept[network.name] = outcomes[-1].kept_epoch
         if outcomes[-1].failure:
             break
-    after = score()
+    trained = _finished(model, start, data, recipe) if any(kept.values()) else model
+    after = score(trained)
     # Epochs were compared a network at a time, in the training precision. This has the last word.
     if recipe.validation.keep == "best" and before and after and after.mAP <= before.mAP:
         model.set_weights(start)
-        after, kept = before, dict.fromkeys(kept, 0)
-    return Run(folder.folder, model, before, after, kept, history), outcomes
+        trained, after, kept = model, before, dict.fromkeys(kept, 0)
+    return Run(folder.folder, trained, before, after, kept, history), outcomes
+
+
+def _finished(
+    model: keras.Model, start: list[Any], data: TrainingData, recipe: Recipe
+) -> keras.Model:
+    """Averages the weights with the starting ones, in place, and adds the whitening."""
+    if share := recipe.finish.start_share:
+        pairs = zip(start, model.get_weights(), strict=True)
+        model.set_weights([share * before + (1 - share) * after for before, after in pairs])
+    if not recipe.finish.whitening:
+        return model
+    # An occlusion is no difference between views, and would only add noise to the fit.
+    unoccluded = load_recipe(recipe, augment={"occlusion": 0})
+    batches = recipe_batches(data.train, preprocessing_of(model), unoccluded)
+    return whitened(model, batches, recipe.finish.whitening)
 
 
 def _with_verification(given: keras.Model, outcomes: list[Outcome], run: Run) -> keras.Model:

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 import keras_vreid as vreid
+from keras_vreid.models import preprocessing_of
 from keras_vreid.training import assembly, load_recipe, training_copy
 from scripts.benchmarks import Bench, Row
 from scripts.harness import median_seconds, run_peer, seconds
@@ -20,7 +21,7 @@ def step_rates(bench: Bench) -> Iterator[Row]:
     network = training_copy(assembly.starting_model(recipe.model))
     model = assembly.training_model(network, len(set(train.vehicle)), 100, recipe)
     plain, replacing = (
-        assembly.recipe_batches(train, network.input_shape[1:3], changed).dataset()
+        assembly.recipe_batches(train, preprocessing_of(network), changed).dataset()
         for changed in (load_recipe(recipe, augment={"background": share}) for share in (0, 0.5))
     )
     batches = list(plain)

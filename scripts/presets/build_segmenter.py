@@ -13,9 +13,9 @@ import keras
 import numpy as np
 
 import keras_vreid as vreid
-from keras_vreid.data.images import read_row, stretch
+from keras_vreid.data.images import read_row, resize
 from keras_vreid.data.masks import free_window, given_mask
-from keras_vreid.training.datasets import Batches
+from keras_vreid.training.datasets import BatchStream
 from keras_vreid.training.samplers import ImageSampler
 from keras_vreid.zoo.presets import PRESETS
 from scripts.harness import hardware, markdown_table, median_seconds
@@ -59,10 +59,10 @@ def fit(crops: list, runs: Path) -> keras.Model:
 
     class Source:
         size, channels = (SIDE, SIDE), 4
-        stretched = np.stack([stretch(np.dstack(pair), (SIDE, SIDE)) for pair in crops])
+        resized = np.stack([resize(np.dstack(pair), (SIDE, SIDE)) for pair in crops])
 
         def load(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            return self.stretched[rows], rows.astype(np.int32)
+            return self.resized[rows], rows.astype(np.int32)
 
     def loss(truth: object, cover: object) -> object:
         entropy = keras.ops.mean(keras.losses.binary_crossentropy(truth, cover), axis=(1, 2))
@@ -74,7 +74,7 @@ def fit(crops: list, runs: Path) -> keras.Model:
         vreid.layers.RandomCameraResponse(1.5),
     ]
     sampler = ImageSampler(np.arange(len(crops)), BATCH)
-    batches = Batches(Source(), sampler, augment, 0, lambda x, _: (x[..., :3], x[..., 3:]))
+    batches = BatchStream(Source(), sampler, augment, 0, lambda x, _: (x[..., :3], x[..., 3:]))
     keras.utils.set_random_seed(0)
     model = vreid.models.Segmenter(input_size=SIDE)
     working = vreid.training.training_copy(model)

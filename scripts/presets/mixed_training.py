@@ -17,7 +17,7 @@ from keras_vreid.data.sightings import Sightings, label_codes, rows_by_code
 from keras_vreid.simulation import plan_traffic
 from keras_vreid.training import Contrastive, load_recipe
 from keras_vreid.training.assembly import augmentations, build_optimizer
-from keras_vreid.training.datasets import Batches, LabelledImages
+from keras_vreid.training.datasets import BatchStream, LabelledImages
 from keras_vreid.training.hardware import training_copy
 
 SITES = [
@@ -79,7 +79,7 @@ class MixedSampler:
 
 
 @dataclass
-class MixedBatches(Batches):
+class MixedBatches(BatchStream):
     strengths: np.ndarray | float = 1.0
 
     def plan(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -130,7 +130,7 @@ def joined(tables: list[Sightings]) -> Sightings:
     return Sightings(files("path"), mask=files("mask"), vehicle=vehicles)
 
 
-def mixed_batches(real: Sightings, sites: list[Sightings], size: tuple, plan: Plan) -> Batches:
+def mixed_batches(real: Sightings, sites: list[Sightings], size: tuple, plan: Plan) -> BatchStream:
     changes = {name: getattr(plan, name) for name in ("zoom", "shift", "background")}
     augment = augmentations(load_recipe(augment=changes).augment, real, size, plan.seed)
     shares = [(real_domain(real), plan.real), (simulated_domain(sites, len(real)), plan.simulated)]
@@ -168,7 +168,7 @@ def mixed_loss(plan: Plan):
     return loss
 
 
-def train_mixed(network: keras.Model, batches: Batches, plan: Plan) -> None:
+def train_mixed(network: keras.Model, batches: BatchStream, plan: Plan) -> None:
     """Trains `network` in place. Its embedding must be four horizontal stripes."""
     keras.utils.set_random_seed(plan.seed)
     working = training_copy(network)

@@ -24,6 +24,7 @@ OTHERS = [
     (layers.PatchTokens, (3, 5, 2)),
     (layers.SelfAttention, (5, 6)),
     (layers.LayerScale, (5, 6)),
+    (layers.Resize, (3, 5, 2)),
     (layers.Mirror, (3, 5, 2)),
     (layers.BicubicInput, (3, 5, 2)),
     (layers.Tolerance, (3, 5, 2)),

@@ -4,6 +4,7 @@ import pytest
 import tensorflow as tf
 from support import small_model
 
+from keras_vreid.data.images import Preprocessing
 from keras_vreid.training import assembly, load_recipe
 from keras_vreid.training.fused_norm import FusedBatchNormalization
 
@@ -53,7 +54,7 @@ def test_the_siamese_objective_weighs_its_three_losses():
 
 
 def test_the_siamese_recipes_negatives_rise_from_one_to_four(site):
-    batches = assembly.recipe_batches(site, (28, 28), load_recipe("siamese"))
+    batches = assembly.recipe_batches(site, Preprocessing((28, 28)), load_recipe("siamese"))
     assert batches.source.size == (32, 32)
     for batches.epoch, matches in ((0, 24), (74, 10)):
         (first, _), targets = next(iter(batches.dataset()))

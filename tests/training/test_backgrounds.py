@@ -4,7 +4,7 @@ import pytest
 from support import files_of
 
 import keras_vreid as vreid
-from keras_vreid.data.images import read_image, read_row
+from keras_vreid.data.images import Preprocessing, read_image, read_row
 from keras_vreid.training import assembly, backgrounds, load_recipe
 from keras_vreid.training.backgrounds import TrainingMasks
 
@@ -47,7 +47,7 @@ def test_nor_of_a_neighbour_that_the_mask_does_not_cover(site, tmp_path):
     crops = rewritten(site, tmp_path, with_neighbour)
     assert len(backgrounds.backgrounds_from_crops(crops, (32, 32))) == 0
     recipe = load_recipe(augment=ONLY_REPLACEMENT)
-    assert assembly.recipe_batches(crops, (32, 32), recipe).augment == []
+    assert assembly.recipe_batches(crops, Preprocessing((32, 32)), recipe).augment == []
 
 
 @pytest.mark.parametrize("kind", ["exact", "empty", "predicted"])
@@ -58,7 +58,7 @@ def test_batches_get_the_users_scenes_and_no_vehicle_is_erased(site, tmp_path, k
     if kind == "predicted":
         crops.mask = None
     recipe = load_recipe(augment=ONLY_REPLACEMENT | {"scenes": str(tmp_path / "scenes")})
-    batches = assembly.recipe_batches(crops, (64, 64), recipe)
+    batches = assembly.recipe_batches(crops, Preprocessing((64, 64)), recipe)
     rows, _ = next(batches.plan())
     before, after = (
         batches.source.load(rows)[0][..., :3],

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from support import small_model
 
 import keras_vreid as vreid
-from keras_vreid.data.images import read_image, stretch
+from keras_vreid.data.images import read_image, resize
 from keras_vreid.training import Contrastive, identity_dataset, image_dataset, pair_dataset
 from keras_vreid.training.samplers import IdentitySampler, ImageSampler, PairSampler
 
@@ -57,7 +57,7 @@ def test_pairs_have_the_asked_share_of_matches(counts, negatives):
 def test_training_gets_the_pixels_that_embedding_does_with_their_labels(site):
     ((images, labels),) = batches_of(image_dataset(site, (32, 48), batch_size=1000))
     vehicle_of = {
-        stretch(read_image(site.file(row)), (32, 48)).tobytes(): site.vehicle[row]
+        resize(read_image(site.file(row)), (32, 48)).tobytes(): site.vehicle[row]
         for row in range(len(site))
     }
     in_order = list(dict.fromkeys(site.vehicle))

@@ -32,6 +32,12 @@ def test_paper_recipes_use_all_the_data_and_the_last_weights(name):
         ("model = 'default'", r"written \[model\]"),
         ("[loss]\ncontrastive = 0", "every loss"),
         ("[batches]\nkind = 'images'", "identities"),
+        ("[optimizer]\nlearning_rate = inf", "must be a number of 0 or more. Received inf"),
+        ("[augment]\ncrop = 2", "`augment.crop` must be a number from 0.25 to 1. Received 2"),
+        ("[model]\nblocks = [6, 'nine']", "`model.blocks` must be a list of whole numbers"),
+        ("[model]\nneck = 1", "`model.neck` must be true or false"),
+        ("[simulation]\nvehicles = 9\nshare = 0.99", "two real and two simulated"),
+        ("[loss]\ndrift = 1\n[batches]\nkind = 'pairs'", "`loss.drift` needs"),
         ("epochs: 3", "not a TOML file"),
     ],
 )
