@@ -124,7 +124,7 @@ def _identity_sampler(spec: BatchSettings, sightings: Sightings, per_batch: int)
     vehicles, similar = label_codes(sightings.require_vehicles("training")), None
     if spec.look_alikes > 1:
         first_rows = np.unique(vehicles, return_index=True)[1]
-        looks = Embedder("fast", precision="float32").embed(sightings[first_rows])
+        looks = Embedder("fast", engine="keras", precision="float32").embed(sightings[first_rows])
         count = min(_LOOK_ALIKE_CHOICE * spec.look_alikes, len(looks) - 1)
         similar = all_neighbours(looks, count, groups=np.arange(len(looks))).rows
     cameras = camera_codes(sightings)
