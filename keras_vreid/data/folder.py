@@ -8,7 +8,7 @@ from typing import Any
 
 from keras_vreid.data.manifest import HEADERS, SPLIT_NAMES, VEHICLE_CLASSES
 from keras_vreid.data.sightings import Sightings
-from keras_vreid.data.table import load_table
+from keras_vreid.data.table import read_table
 from keras_vreid.errors import InputError
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".webp", ".tif", ".tiff")
@@ -38,10 +38,7 @@ def read_folder(folder: Path) -> Sightings:
             f"{left_out[0]}. Save them as JPEG or PNG."
         )
     for manifest in (name for name in names if name.endswith(f"/{MANIFEST_FILE}")):
-        # Beside its crops, a command writes contact sheets and other pictures.
-        home = manifest.removesuffix(MANIFEST_FILE)
-        listed = {home + path for path in Sightings(load_table(folder / manifest, HEADERS)).path}
-        paths = [path for path in paths if path in listed or not path.startswith(home)]
+        paths = _without_unlisted(paths, folder, manifest)
     if not paths:
         raise InputError(f"{folder} holds no JPEG, PNG, BMP, WebP or TIFF image.")
     paths, masks = _separate_masks(paths)
@@ -50,6 +47,17 @@ def read_folder(folder: Path) -> Sightings:
     sightings = Sightings(paths, mask=masks, root=folder, source=str(folder), **columns)
     sightings.vehicle_is_folder = not from_names
     return sightings
+
+
+def _without_unlisted(paths: list[str], folder: Path, manifest: str) -> list[str]:
+    """Beside its crops and their manifest, a command writes contact sheets and other pictures."""
+    home = manifest.removesuffix(MANIFEST_FILE)
+    table = read_table(folder / manifest, {"path": HEADERS["path"]})[0]
+    listed = {(folder / home / path.replace("\\", "/")).resolve() for path in table["path"]}
+    kept = [p for p in paths if not p.startswith(home) or (folder / p).resolve() in listed]
+    if len(kept) < len(paths):
+        logger.info(f"Left out {len(paths) - len(kept)} picture(s) that {manifest} does not list.")
+    return kept
 
 
 def _list_files(folder: Path) -> list[str]:

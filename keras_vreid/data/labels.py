@@ -24,7 +24,7 @@ def as_text(cell: Any) -> str:
     if isinstance(cell, float | np.floating):
         # Spreadsheets, and pandas where a column has gaps, hold whole numbers as floats.
         return str(cell).removesuffix(".0")
-    return str(cell)
+    return str(cell.astype("M8[us]").item() if isinstance(cell, np.datetime64) else cell)
 
 
 def as_labels(cells: Iterable[Any]) -> Labels:

@@ -333,6 +333,11 @@ def _cells(name: str, values: Any) -> Any:
     if isinstance(values, str | bytes) or not isinstance(values, Iterable):
         hint = "To read a file, use `read_sightings`." if name == "path" else ""
         raise InputError(f"`{name}` must have a value for each row. Received {values!r}. {hint}")
+    if hasattr(values, "to_pylist"):
+        return values.to_pylist()
+    if getattr(getattr(values, "dtype", None), "time_zone", None):
+        # Polars would drop the zone on the way to NumPy.
+        return list(values)
     return values if isinstance(values, Sized) else list(values)
 
 

@@ -1,4 +1,4 @@
-"""Any number of embeddings that are distributed like `default`'s on simulated traffic."""
+"""Any number of embeddings that are distributed like `fast`'s on simulated traffic."""
 
 from pathlib import Path
 
@@ -18,7 +18,7 @@ class LookAlikes:
 
     def __init__(self, folder: Path) -> None:
         self.crops = vreid.simulate(folder / "drawn", vehicles=600, cameras=20, seed=301)
-        vectors, codes = vreid.Embedder().embed(self.crops), label_codes(self.crops.vehicle)
+        vectors, codes = vreid.Embedder("fast").embed(self.crops), label_codes(self.crops.vehicle)
         centres = np.array([vectors[codes == code].mean(axis=0) for code in range(codes.max() + 1)])
         kinds = kmeans2(centres, _KINDS, minit="++", seed=0)[1]
         self._kinds = [centres[kinds == kind] for kind in kinds]

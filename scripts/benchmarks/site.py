@@ -32,7 +32,7 @@ def measure(bench: Bench) -> Iterator[Row]:
         source.crops.file(row % len(source.crops)) for row in range(len(sightings))
     ]
     linking = vreid.link_sightings(vectors, sightings)
-    report = write_site(sightings, linking, None, folder, "A large site").report
+    report = write_site(sightings, linking, None, "A large site", folder, folder).report
     with sync_playwright() as driver:
         page = driver.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         loading = seconds(partial(page.goto, report.as_uri()))

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 import numpy as np
 import pandas
 import polars
+import pyarrow
 import pytest
 import xlsxwriter
 from hypothesis import given
@@ -73,6 +74,7 @@ def test_one_table_is_the_same_from_every_source(tmp_path_factory, table):
         "nullable pandas": Sightings(frame.convert_dtypes()),
         "pandas columns": Sightings(**frame.convert_dtypes()),
         "Polars": read_sightings(polars.DataFrame(table)),
+        "Arrow columns": Sightings(**{n: pyarrow.array(cells) for n, cells in table.items()}),
         "lists": Sightings(**table),
         "arrays": Sightings(**{name: frame[name].to_numpy() for name in frame}),
         "our manifest": read_sightings(folder / "again.csv"),
@@ -130,6 +132,8 @@ def test_a_dataframe_comes_back_with_its_own_columns_and_its_zone():
     assert (back.time[0], back.time[0].hour) == (moments[0], 7)
     assert back.time.isna()[1]
     pandas.testing.assert_frame_equal(back.drop(columns="time"), frame.drop(columns="time"))
+    zoned = polars.from_pandas(frame)["time"]
+    assert Sightings(frame.path, time=zoned).facts(0) == {"time": "2026-07-01T07:25:00+01:00"}
     assert read_sightings(frame).to_polars()["speed"].to_list() == [31.5, None]
 
 
