@@ -1,132 +1,124 @@
-"""Cuts the best few crops of each track from a video, in one pass."""
+"""Decodes a video file, with each frame's own time."""
 
 import logging
 from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
-import cv2
+import av
 import numpy as np
-from numpy.typing import NDArray
 
 from keras_vreid.data.images import Pixels
 from keras_vreid.errors import InputError
-from keras_vreid.progress import progress_bar
-from keras_vreid.video.box_tracks import areas, intersections, rows_by_frame, track_numbers
-from keras_vreid.video.boxes import Boxes, Numbers
 
-_SMALLEST_SIDE, _EDGE, _MOST_HIDDEN = 16, 0.004, 0.15
-_SHARPNESS_SIZE = (64, 64)
+# No recording pauses this long between two frames, so its clock must have been reset.
+_LONGEST_PAUSE_SECONDS = 3600
 
 logger = logging.getLogger(__name__)
 
 
-class Cut(NamedTuple):
-    """An RGB crop, `seconds` after the video's first frame. Frames count from 0."""
+class VideoError(InputError):
+    """A video that is missing, or in which no frame can be decoded."""
 
-    track: int
-    frame: int
+
+@contextmanager
+def video_stream(file: Path) -> Iterator[Any]:
+    """Yields PyAV's stream for the file's picture."""
+    if not file.is_file():
+        raise VideoError(f"{file} does not exist.")
+    try:
+        # A playlist could otherwise name addresses on the network.
+        options = {"protocol_whitelist": "file"}
+        container = av.open(str(file.absolute()), options=options, metadata_errors="replace")
+    except av.FFmpegError as error:
+        raise VideoError(f"{file} is not a video that can be read, or is damaged.") from error
+    with container:
+        if (stream := container.streams.best("video")) is None or stream.codec_context is None:
+            raise VideoError(f"{file} holds no picture that can be decoded.")
+        yield stream
+
+
+def packets_of(stream: Any) -> Iterator[Any]:
+    """Yields the stream's packets, as far as the file is whole."""
+    try:
+        yield from (packet for packet in stream.container.demux(stream) if packet.size)
+    except av.FFmpegError:
+        logger.warning(f"{stream.container.name} is cut short. It is used up to there.")
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A decoded frame, `seconds` after the first. `number` counts from 0."""
+
+    number: int
     seconds: float
-    pixels: Pixels
+    _decoded: Any
+    _video: "Video"
+
+    def rgb(self) -> Pixels:
+        return self._video.pixels(self._decoded, self._video.size, "rgb24")
+
+    def grey(self, size: tuple[int, int]) -> Pixels:
+        """Returns the frame's brightness at (width, height)."""
+        return self._video.pixels(self._decoded, size, "gray")
 
 
 class Video:
-    """A video file, which is read once from its start."""
+    """A video file. Its frames are turned upright, and all have the first one's size.
+
+    Attributes:
+        size: Width and height.
+        rate: Frames a second, as the file states it. It only times frames that have no timestamp.
+        stated_frames: How many frames the file says that it has, or 0.
+        seconds: How long the frames that `frames` has yielded last.
+    """
 
     def __init__(self, file: Path) -> None:
-        # OpenCV would also open a stream's address, or a pattern of image names.
-        if not file.is_file():
-            raise InputError(f"{file} does not exist.")
-        self.file, self._capture = file, cv2.VideoCapture(str(file.absolute()), cv2.CAP_FFMPEG)
-        if not self._capture.isOpened():
-            raise InputError(f"{file} is not a video that can be read, or is damaged.")
-        # As the file states them. They are often wrong, so no time is taken from them.
-        self.frames = max(0, int(self._capture.get(cv2.CAP_PROP_FRAME_COUNT)))
-        self.rate = self._capture.get(cv2.CAP_PROP_FPS) or 25.0
-        sides = cv2.CAP_PROP_FRAME_WIDTH, cv2.CAP_PROP_FRAME_HEIGHT
-        self._size = np.tile([self._capture.get(side) for side in sides], 2)
+        self.file, self.seconds = file, 0.0
+        self._scalers: dict[str, Any] = {}
+        with video_stream(file) as stream:
+            self.rate, self.stated_frames = float(stream.guessed_rate or 25), stream.frames
+            if (first := next(self._decode(stream), None)) is None:
+                raise VideoError(f"{file} is not a video that can be read, or is damaged.")
+        self._turns = round(first.rotation / 90) % 4
+        self.size = (first.height, first.width) if self._turns % 2 else (first.width, first.height)
 
-    def cuts(self, boxes: Boxes, per_track: int) -> Iterator[Cut]:
-        """Splits each track's best boxes into `per_track` stretches, and yields their sharpest."""
-        corners = boxes.corners * (self._size if boxes.fractions else 1)
-        tracks = track_numbers(boxes, self.rate)
-        stretches = _stretches(boxes.frames, tracks, self._grades(boxes.frames, corners), per_track)
-        if not (stretches >= 0).any():
-            width, height = self._size[:2].astype(int)
-            raise InputError(
-                f"No box covers {_SMALLEST_SIDE} pixels a side of {self.file}, "
-                f"which is {width} x {height}."
-            )
-        wanted = np.flatnonzero(stretches >= 0)
-        by_frame, left = rows_by_frame(boxes.frames[wanted]), np.bincount(stretches[wanted])
-        pixels = corners.clip(0, self._size).round().astype(int)
-        best: dict[int, tuple[float, Cut]] = {}
-        for frame, seconds, image in self._frames(set(by_frame)):
-            for row in wanted[by_frame[frame]]:
-                (x0, y0, x1, y1), stretch = pixels[row], stretches[row]
-                crop = image[y0:y1, x0:x1]
-                if (quality := _quality(crop)) > best.get(stretch, (-1,))[0]:
-                    rgb = cv2.cvtColor(crop, cv2.COLOR_BGR2RGB)
-                    best[stretch] = quality, Cut(int(tracks[row]), frame, seconds, rgb)
-                left[stretch] -= 1
-                if not left[stretch]:
-                    yield best.pop(stretch)[1]
+    def frames(self) -> Iterator[Frame]:
+        """Decodes each frame once, in order."""
+        seconds, step, last_stamp = 0.0, 1 / self.rate, None
+        with video_stream(self.file) as stream:
+            stream.thread_type = "AUTO"
+            for number, decoded in enumerate(self._decode(stream)):
+                stamp = decoded.time
+                # A raw stream has no timestamps, and joined recordings restart theirs.
+                elapsed = 0.0 if stamp is None or last_stamp is None else stamp - last_stamp
+                if number:
+                    seconds += elapsed if 0 < elapsed < _LONGEST_PAUSE_SECONDS else step
+                    step = min(elapsed, seconds / number) if elapsed > 0 else step
+                last_stamp, self.seconds = stamp, seconds + step
+                yield Frame(number, round(seconds, 6), decoded, self)
 
-    def _grades(self, frames: NDArray[np.int64], corners: Numbers) -> NDArray[np.int64]:
-        """3 is whole and in clear view, 2 partly hidden, 1 cut by the frame's edge, 0 of no use."""
-        inside = corners.clip(0, self._size)
-        hidden = np.zeros(len(frames))
-        for rows in rows_by_frame(frames).values():
-            shared = intersections(inside[rows], inside[rows])
-            np.fill_diagonal(shared, 0)
-            hidden[rows] = shared.max(axis=1) / np.maximum(areas(inside[rows]), 1)
-        margins = np.minimum(corners, self._size - corners) / self._size
-        grades = np.where(margins.min(axis=1) > _EDGE, 3 - (hidden > _MOST_HIDDEN), 1)
-        return np.where((inside[:, 2:] - inside[:, :2]).min(axis=1) >= _SMALLEST_SIDE, grades, 0)
+    def pixels(self, decoded: Any, size: tuple[int, int], layout: str) -> Pixels:
+        width, height = size[::-1] if self._turns % 2 else size
+        # A scaler takes longer to set up than to run.
+        scaler = self._scalers.setdefault(layout, av.video.reformatter.VideoReformatter())
+        scaled = scaler.reformat(decoded, width, height, layout, interpolation="AREA")
+        return np.ascontiguousarray(np.rot90(scaled.to_ndarray(), self._turns))
 
-    def _frames(self, wanted: set[int]) -> Iterator[tuple[int, float, Pixels]]:
-        last, first_stamp, previous = max(wanted), 0.0, -1.0
-        with progress_bar(last + 1, "Decoding", "frame") as bar:
-            for frame in range(last + 1):
-                if not self._capture.grab():
-                    raise InputError(
-                        f"{self.file} ends after {frame} frames, but the boxes go on to frame "
-                        f"{last + 1}. They are of another video or stride, "
-                        "or the file is cut short."
-                    )
-                stamp = self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
-                first_stamp = first_stamp if frame else stamp
-                # A raw stream has no timestamps, and a damaged one may run backwards.
-                seconds = previous = (
-                    stamp - first_stamp
-                    if stamp - first_stamp > previous
-                    else previous + 1 / self.rate
-                )
-                if frame in wanted:
-                    yield frame, seconds, self._capture.retrieve()[1]
-                bar.update()
-        self._capture.release()
+    def _decode(self, stream: Any) -> Iterator[Any]:
+        for packet in packets_of(stream):
+            yield from _decoded(stream, packet)
+        yield from _decoded(stream, None)
 
 
-def _stretches(
-    frames: NDArray[np.int64], tracks: NDArray[np.int64], grades: NDArray[np.int64], count: int
-) -> NDArray[np.int64]:
-    """Numbers the stretches of each track's best grade of boxes. Every other box gets -1."""
-    top = np.zeros(tracks.max() + 1, np.int64)
-    np.maximum.at(top, tracks, grades)
-    rows = np.flatnonzero((grades == top[tracks]) & (grades > 0))
-    rows = rows[np.lexsort((frames[rows], tracks[rows]))]
-    # A tracker may give one id twice in a frame.
-    rows = rows[(np.diff(frames[rows], prepend=-1) != 0) | (np.diff(tracks[rows], prepend=-1) != 0)]
-    own, stretches = tracks[rows], np.full(len(frames), -1)
-    places = np.arange(len(rows)) - own.searchsorted(own)
-    stretches[rows] = own * count + places * count // np.bincount(own, minlength=1)[own]
-    return stretches
-
-
-def _quality(crop: Pixels) -> float:
-    """Returns the detail left at one size, which blur and distance both lower, times the size."""
-    small = cv2.cvtColor(
-        cv2.resize(crop, _SHARPNESS_SIZE, interpolation=cv2.INTER_AREA), cv2.COLOR_BGR2GRAY
-    )
-    return float(cv2.Laplacian(small, cv2.CV_32F).std() * crop.size**0.25)
+def _decoded(stream: Any, packet: Any) -> list[Any]:
+    """Returns the frames that a packet completes, and none for a damaged packet."""
+    try:
+        frames = stream.decode(packet)
+    except av.FFmpegError:
+        return []
+    for frame in frames:
+        frame.time_base = stream.time_base
+    return frames

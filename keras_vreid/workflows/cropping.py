@@ -1,49 +1,41 @@
-"""`vreid crop`: from video and a detector's boxes to crops and a manifest."""
+"""`vreid crop`: from video to crops and a manifest."""
 
+import csv
 import hashlib
-import logging
+import io
 import os
-import shutil
-import unicodedata
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from datetime import tzinfo
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from filelock import FileLock
-
-from keras_vreid.atomic import atomic_file, require_unused, staging_folder
-from keras_vreid.data.clocks import Clock, require_comparable, spell_time
-from keras_vreid.data.images import encode_image, read_image
-from keras_vreid.data.reading import read_sightings
-from keras_vreid.data.sightings import clocks_of
-from keras_vreid.data.table import read_table
-from keras_vreid.data.text import read_text
-from keras_vreid.data.times import Moment, TimeSettings, read_time, read_times
+from keras_vreid.atomic import atomic_file
+from keras_vreid.data.clocks import require_comparable
+from keras_vreid.data.folder import MANIFEST_FILE
+from keras_vreid.data.images import read_image
+from keras_vreid.data.text import FORMULA, read_text
+from keras_vreid.data.times import Moment, TimeSettings, read_time
 from keras_vreid.data.writing import write_rows
 from keras_vreid.errors import InputError
 from keras_vreid.reports.sheets import captioned_tile, write_sheet
-from keras_vreid.video.boxes import SixthColumn, read_boxes
-from keras_vreid.video.frames import Video
-
-MANIFEST = "sightings.csv"
+from keras_vreid.video.box_files import BoxSettings
+from keras_vreid.video.catalogue import Entry, merged
+from keras_vreid.video.classes import Classes
+from keras_vreid.video.clips import Clip, list_clips, require_starts
+from keras_vreid.video.scans import Scan
+from keras_vreid.workflows.scanning import AnyDetector, Scanner, catalogue_in
 
 _COLUMNS = ["path", "camera", "time", "track"]
 _SHEET_TILES = 240
-_TABLE_HEADERS = {
-    "video": "video file path filename",
-    "boxes": "boxes labels detections tracks",
-    "camera": "camera cam cameraid cameraname",
-    "start": "start starttime time",
-}
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Cropped:
-    """What one video gave. If it was in the manifest already, `is_new` is False."""
+    """What one video gave. If the manifest had it already, as it is now, `is_new` is False.
+
+    There is no file at `sheet` if the video gave no crops.
+    """
 
     video: Path
     manifest: Path
@@ -55,137 +47,149 @@ class Cropped:
 
 def crop(
     video: str | os.PathLike[str],
-    boxes: str | os.PathLike[str],
-    out: str | os.PathLike[str],
-    *,
-    camera: str,
-    start: Moment,
-    per_track: int = 3,
-    classes: Iterable[int] | None = None,
-    stride: int | None = None,
-    sixth_column: SixthColumn | None = None,
-    min_score: float = 0.25,
-    day_first: bool | None = None,
+    boxes: str | os.PathLike[str] | None = None,
+    out: str | os.PathLike[str] | None = None,
+    **options: Any,
 ) -> Cropped:
-    """Adds a video's crops to `out` and its `sightings.csv`, whole or not at all.
+    """Adds one video's crops to `out` and its `sightings.csv`. See `crop_videos` for `options`.
 
     Args:
-        video: A video file.
-        boxes: MOTChallenge text, or a folder of YOLO labels.
-        out: A new folder, or one that earlier videos went to.
-        camera: The camera's name.
-        start: The first frame's date and time, or seconds.
-        per_track: How many crops a track keeps at most.
-        classes: The vehicles' class numbers. The default is COCO's car, motorcycle, bus and truck.
-        stride: If detection ran on every nth frame and renumbered them, n.
-        sixth_column: What a YOLO label's sixth value is, where the values do not settle it.
-        min_score: Boxes that score lower are left out.
-        day_first: As for `read_sightings`.
+        boxes: Another tool's boxes. Without them, the detector finds the vehicles.
     """
-    if not (camera := unicodedata.normalize("NFC", str(camera).strip())) or start is None:
-        raise InputError("`camera` must name the camera, and `start` give the first frame's time.")
-    if per_track < 1 or (stride is not None and stride < 1):
-        raise InputError("`per_track` and `stride` must be 1 or more.")
-    began, clock, offset = read_time(start, "start", TimeSettings(day_first))
-    source, folder = Video(Path(video)), Path(out)
-    name = _name_of(source.file, camera, began)
-    home, manifest, is_new = folder / name, folder / MANIFEST, False
-    if not manifest.exists() and not (folder / ".lock").exists():
-        require_unused(folder)
-    if not len(tracks := _listed(manifest, name, clock)):
-        options: dict[str, Any] = {
-            "classes": classes,
-            "stride": stride,
-            "sixth_column": sixth_column,
-        }
-        found = read_boxes(Path(boxes), source.file, source.frames, min_score=min_score, **options)
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / ".lock").touch()
-        with staging_folder(home) as staging:
-            cuts = []
-            for cut in source.cuts(found, per_track):
-                file = f"t{cut.track + 1:05d}_f{cut.frame + 1:07d}.jpg"
-                (staging / file).write_bytes(encode_image(cut.pixels, ".jpg"))
-                cuts.append((cut.track + 1, cut.seconds, file))
-            cuts.sort()
-            tiles = [
-                captioned_tile(read_image(staging / f), f"{t}: {s:.1f} s")
-                for t, s, f in cuts[:_SHEET_TILES]
-            ]
-            write_sheet(tiles, folder / f"{name}.png", columns=12)
-            rows = [
-                [
-                    f"{name}/{f}",
-                    camera,
-                    spell_time(round(began + s, 3), clock, offset),
-                    f"{name}-{t}",
-                ]
-                for t, s, f in cuts
-            ]
-            with FileLock(folder / ".lock"):
-                if is_new := not len(_listed(manifest, name, clock)):
-                    # Crops that the manifest does not list are from a run that was killed.
-                    shutil.rmtree(home, ignore_errors=True)
-                    staging.rename(home)
-                    _append(manifest, rows)
-        tracks = np.array([row[-1] for row in rows])
-    return Cropped(
-        source.file, manifest, folder / f"{name}.png", len(tracks), len(set(tracks)), is_new
-    )
+    if out is None:
+        raise InputError("`out` must name a folder for the crops.")
+    return crop_videos(video, out, boxes=boxes, **options)[0]
 
 
 def crop_videos(
     table: str | os.PathLike[str],
     out: str | os.PathLike[str],
     *,
+    camera: str | None = None,
+    start: Moment = None,
+    boxes: str | os.PathLike[str] | None = None,
+    name_pattern: str | None = None,
+    detector: AnyDetector = "detr",
+    detector_size: int | None = None,
+    rate: float | None = None,
+    classes: Classes | None = None,
+    min_score: float | None = None,
+    per_track: int = 3,
     day_first: bool | None = None,
-    **options: Any,
+    time_zone: str | tzinfo | None = None,
+    skip_bad: bool = False,
+    ray: str | None = None,
+    **box_settings: Any,
 ) -> list[Cropped]:
-    """Crops each new row of a table of `video`, `boxes`, `camera` and `start`."""
-    file = Path(table)
-    cells, rows = read_table(file, _TABLE_HEADERS, required=4)
-    starts, clock, _ = read_times(
-        cells["start"], lambda n: f"{file}, row {rows[n]}", TimeSettings(day_first)
-    )
-    jobs = []
-    for row, video, boxes, camera, _, start in zip(rows, *cells.values(), starts, strict=True):
-        paths = [file.parent / each.replace("\\", "/") for each in (video, boxes)]
-        if missing := [str(path) for path in paths if not path.exists()] + ["its start"] * bool(
-            start != start
-        ):
-            raise InputError(f"{file}, row {row}: {missing[0]} is missing.")
-        jobs.append((paths, camera, spell_time(float(start), clock)))
-    return [crop(video, boxes, out, camera=c, start=s, **options) for (video, boxes), c, s in jobs]
+    """Crops a table of videos, a folder of them, or one. The arguments are those of `survey`.
+
+    `out` is a new folder, or one that earlier videos went to. A video that is there already is
+    cut again only if it, its boxes or the settings have changed, and then replaces its rows.
+    """
+    folder, chosen = Path(out), None if classes is None else list(classes)
+    settings = BoxSettings(**box_settings)
+    scanner = Scanner(detector, detector_size, rate, chosen, min_score, per_track, settings)
+    naming: dict[str, Any] = {"camera": camera, "start": start, "name_pattern": name_pattern}
+    times = TimeSettings(day_first, zone=time_zone)
+    clips = list_clips(table, times, boxes=boxes, leave_out=folder, **naming)
+    with catalogue_in(folder, "crop", mark=MANIFEST_FILE) as catalogue:
+        manifest = _Manifest(folder / MANIFEST_FILE)
+        asked = scanner.entries(clips, catalogue, skip_bad or Path(table).is_dir())
+        require_starts([entry.clip for entry in asked])
+        manifest.require_clock(asked[0].clip)
+        # Version 0.3 kept no catalogue, so its videos are known by their folders alone.
+        has_old = bool(manifest.rows.keys() - {entry.folder for entry in catalogue.entries})
+        old = {e: name for e in asked if has_old and (name := _old_name(e.clip)) in manifest.rows}
+        used, repeats = merged(catalogue.entries, [entry for entry in asked if entry not in old])
+        before, current = set(catalogue.entries), set(asked).intersection(used)
+        for gone in {entry.folder for entry in before} - {entry.folder for entry in used}:
+            manifest.remove(gone)
+        changed = scanner.scan_missing([entry for entry in used if entry in current], folder, ray)
+        times_before = {entry.folder: replace(entry.clip, name="", file="") for entry in before}
+        for entry in (entry for entry in used if entry in current):
+            is_same = times_before.get(entry.folder) == replace(entry.clip, name="", file="")
+            if entry in changed or not (is_same and entry.folder in manifest.rows):
+                if rows := _rows_and_sheet(entry, folder):
+                    manifest.put(entry.folder, rows)
+                    changed.add(entry)
+        manifest.write()
+        catalogue.entries = used
+        catalogue.write(folder)
+        catalogue.remove_other_scans(folder)
+
+    results = []
+    for entry in asked:
+        name = old.get(entry) or repeats.get(entry, entry).folder
+        rows, sheet = manifest.rows.get(name, []), folder / f"{name}.png"
+        counts = len(rows), len({row[3] for row in rows})
+        results.append(
+            Cropped(Path(entry.clip.file), manifest.file, sheet, *counts, entry in changed)
+        )
+    return results
 
 
-def _name_of(video: Path, camera: str, start: float) -> str:
-    """Names a video's folder and tracks by its content, camera and start, in safe letters."""
-    with video.open("rb") as stream:
-        identity = stream.read(1 << 20) + repr((video.stat().st_size, camera, start)).encode()
+class _Manifest:
+    """The manifest's cells by video folder, with any columns that the user has added."""
+
+    def __init__(self, file: Path) -> None:
+        self.file, self.header = file, _COLUMNS
+        self.rows: dict[str, list[list[Any]]] = defaultdict(list)
+        self._is_changed = not file.exists()
+        if file.exists():
+            self.header, *rows = [*csv.reader(io.StringIO(read_text(file)))] or [[]]
+            if self.header[: len(_COLUMNS)] != _COLUMNS:
+                raise InputError(
+                    f"{file} must start with the columns {','.join(_COLUMNS)}. "
+                    "Choose another folder."
+                )
+            for row in filter(any, rows):
+                cells = [c[1:] if c[:1] == "'" and FORMULA.match(c) else c for c in row]
+                self.rows[row[0].partition("/")[0]].append(cells + [""] * (4 - len(cells)))
+
+    def require_clock(self, clip: Clip) -> None:
+        times = (row[2] for rows in self.rows.values() for row in rows if row[2])
+        if first := next(times, None):
+            clock = read_time(first, f"time in {self.file}")[1]
+            require_comparable((clock, str(self.file)), (clip.clock, "`start`"))
+
+    def put(self, folder: str, rows: list[list[Any]]) -> None:
+        added = {row[0]: row[len(_COLUMNS) :] for row in self.rows.get(folder, [])}
+        self.rows[folder] = [[*row, *added.get(row[0], [])] for row in rows]
+        self._is_changed = True
+
+    def remove(self, folder: str) -> None:
+        if any(any(row[len(_COLUMNS) :]) for row in self.rows.pop(folder, [])):
+            raise InputError(
+                f"New crops would replace those of {folder}, whose rows in {self.file} have values "
+                "of your own. Delete those rows first, or choose another folder."
+            )
+        self._is_changed = True
+
+    def write(self) -> None:
+        if self._is_changed:
+            with atomic_file(self.file) as staging:
+                write_rows(staging, [self.header, *(r for rows in self.rows.values() for r in rows)])
+
+
+def _rows_and_sheet(entry: Entry, folder: Path) -> list[list[Any]]:
+    """Draws the video's contact sheet, and returns its rows for the manifest."""
+    clip, name = entry.clip, entry.folder
+    passes = enumerate(Scan.read(folder / name).passes(), start=1)
+    crops = [(number, crop) for number, each in passes for crop in each.crops]
+    if tiles := [
+        captioned_tile(read_image(folder / name / crop.file), f"{number}: {crop.seconds:.1f} s")
+        for number, crop in crops[:_SHEET_TILES]
+    ]:
+        write_sheet(tiles, folder / f"{name}.png", columns=12)
+    start = clip.start or 0
+    return [
+        [f"{name}/{crop.file}", clip.camera, clip.spell(start + crop.seconds), f"{name}-{number}"]
+        for number, crop in crops
+    ]
+
+
+def _old_name(clip: Clip) -> str:
+    with Path(clip.file).open("rb") as stream:
+        facts = Path(clip.file).stat().st_size, clip.camera, clip.start
+        identity = stream.read(1 << 20) + repr(facts).encode()
     return f"video-{hashlib.sha256(identity).hexdigest()[:10]}"
-
-
-def _listed(manifest: Path, name: str, clock: Clock) -> Any:
-    """Returns the track of each of this video's rows in the manifest, if that can take more."""
-    if not manifest.exists():
-        return []
-    if read_text(manifest).split("\n", 1)[0].split(",")[: len(_COLUMNS)] != _COLUMNS:
-        raise InputError(
-            f"{manifest} must start with the columns {','.join(_COLUMNS)}. Choose another folder."
-        )
-    listed = read_sightings(manifest)
-    require_comparable(*clocks_of(listed), (clock, "`start`"))
-    is_own = [path.startswith(f"{name}/") for path in listed.path]
-    return [] if listed.track is None else listed.track[is_own]
-
-
-def _append(manifest: Path, rows: list[list[Any]]) -> None:
-    """Keeps the earlier rows as they are, with any columns that the user has added."""
-    with atomic_file(manifest) as staging:
-        earlier = (
-            manifest.read_bytes().rstrip(b"\r\n")
-            if manifest.exists()
-            else ",".join(_COLUMNS).encode()
-        )
-        staging.write_bytes(earlier + b"\n")
-        write_rows(staging, rows, mode="a")

@@ -1,0 +1,155 @@
+"""Joins detections into tracks, with optical flow between the frames that were detected."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from keras_vreid.video.boxes import Detections, Numbers, areas, clipped, middles, overlaps
+from keras_vreid.video.motion import Motion, carry
+
+_LEAST_OVERLAP, _SAME_VEHICLE_OVERLAP = 0.2, 0.5
+_LOST_SECONDS, _LEAST_SHARE_IN_VIEW, _STILL = 2.0, 0.2, 0.05
+
+
+@dataclass
+class Stretch:
+    """The frames from one detected frame to the next: their times, and the motion between them."""
+
+    times: list[float]
+    motions: list[Motion] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Track:
+    """One vehicle, as far as it has been followed.
+
+    Attributes:
+        path: Blocks of rows, each of seconds and a box, up to its last detection.
+        unconfirmed: The same since then, from optical flow alone.
+        given_id: Its id in the user's boxes, or -1.
+        votes: The sum of its detections' scores, for each class.
+        score: Its best detection's.
+        velocity: How far its box moves in a second.
+    """
+
+    path: list[Numbers]
+    given_id: int
+    unconfirmed: list[Numbers] = field(default_factory=list)
+    votes: Counter[str] = field(default_factory=Counter)
+    score: float = 0.0
+    missed_seconds: float = 0.0
+    velocity: Numbers = field(default_factory=lambda: np.zeros(4))
+
+    @property
+    def box(self) -> Numbers:
+        return (self.unconfirmed or self.path)[-1][-1, 1:]
+
+    def rows(self, frame_size: tuple[int, int]) -> Numbers:
+        """Returns its seconds and boxes in view. Flow is trusted up to the first missed frame."""
+        rows = np.concatenate(self.path + self.unconfirmed[:1])
+        rows = rows[np.diff(rows[:, 0], append=np.inf) > 0]
+        is_in_view = _is_in_view(rows[:, 1:], frame_size)
+        return rows[is_in_view] if is_in_view.any() else rows
+
+
+class Tracker:
+    """Carries tracks forwards and detections backwards, and joins those that coincide.
+
+    Args:
+        frame_size: Width and height.
+        min_score: A detection that scores lower can continue a track, but starts none.
+    """
+
+    def __init__(self, frame_size: tuple[int, int], min_score: float) -> None:
+        self.live: list[Track] = []
+        self._frame_size, self._min_score = frame_size, min_score
+
+    def update(self, stretch: Stretch, found: Detections) -> dict[int, Track]:
+        """Takes the detections of the stretch's last frame, and returns each used row's track."""
+        times = np.array(stretch.times)
+        if not (self.live or len(found.boxes)):
+            return {}
+        velocities = np.reshape([track.velocity for track in self.live], (-1, 4))
+        last_boxes = np.reshape([track.box for track in self.live], (-1, 4))
+        forwards = _follow(last_boxes, stretch.motions, np.diff(times), velocities)
+        returning = [motion.reversed() for motion in reversed(stretch.motions)]
+        backwards = _follow(found.boxes, returning, np.diff(times), 0 * found.boxes)[:, ::-1]
+        coasted = last_boxes + velocities * (times[-1] - times[0])
+        pairs = self._match(forwards, backwards, coasted, found)
+
+        tracks = {}
+        progress = ((times - times[0]) / (np.ptp(times) or 1))[:, None]
+        for row, number in pairs.items():
+            # Flow drifts, so the error that the detection reveals is spread over the stretch.
+            boxes = forwards[number] + progress * (found.boxes[row] - forwards[number, -1])
+            track = tracks[row] = self.live[number]
+            if elapsed := np.ptp(times):
+                track.velocity = np.tile(middles(boxes[-1] - boxes[0]), 2) / elapsed
+            block = np.column_stack([times, boxes])
+            # A parked car would otherwise fill the memory of a long video.
+            is_still = np.ptp(boxes, axis=0).max() < _STILL * np.sqrt(areas(boxes[-1]))
+            track.path += [*track.unconfirmed, block[[-1]] if is_still else block]
+            track.unconfirmed, track.missed_seconds = [], 0.0
+        for number in set(range(len(self.live))) - set(pairs.values()):
+            self.live[number].unconfirmed.append(np.column_stack([times, forwards[number]]))
+            self.live[number].missed_seconds += times[-1] - times[0]
+        starts = (found.scores >= self._min_score) | (found.ids >= 0)
+        for row in np.flatnonzero(starts).tolist():
+            if row not in tracks:
+                tracks[row] = Track([np.column_stack([times, backwards[row]])], int(found.ids[row]))
+                self.live.append(tracks[row])
+        for row, track in tracks.items():
+            track.votes[str(found.classes[row])] += float(found.scores[row])
+            track.score = max(track.score, float(found.scores[row]))
+            track.given_id = max(track.given_id, int(found.ids[row]))
+        return tracks
+
+    def pop_ended(self) -> list[Track]:
+        """Removes and returns the tracks that have left the frame or been lost."""
+        seen = np.reshape([track.box for track in self.live if not track.unconfirmed], (-1, 4))
+        ended = [track for track in self.live if track.unconfirmed and self._is_over(track, seen)]
+        self.live = [track for track in self.live if track not in ended]
+        return ended
+
+    def _is_over(self, track: Track, seen: Numbers) -> bool:
+        return bool(
+            (track.missed_seconds > _LOST_SECONDS and len(track.unconfirmed) > 1)
+            or not _is_in_view(track.box, self._frame_size)
+            or (overlaps(track.box, seen) > _SAME_VEHICLE_OVERLAP).any()
+        )
+
+    def _match(
+        self, forwards: Numbers, backwards: Numbers, coasted: Numbers, found: Detections
+    ) -> dict[int, int]:
+        """Returns, for each detection that continues a track, the track's place in `live`."""
+        ids = np.array([track.given_id for track in self.live], np.int64)
+        pairs = dict(zip(*np.nonzero((found.ids[:, None] == ids) & (ids >= 0)), strict=True))
+        forwards, backwards, coasted = (
+            clipped(boxes, self._frame_size) for boxes in (forwards, backwards, coasted)
+        )
+        by_flow = overlaps(backwards[:, None], forwards).mean(axis=2)
+        by_velocity = overlaps(backwards[:, -1:], coasted)
+        is_strong = (found.scores >= self._min_score)[:, None]
+        may_pair = (found.ids[:, None] < 0) | (ids < 0)
+        # Flow can fail, as in the dark or at a low frame rate. Steady motion is tried last.
+        for overlap in (by_flow * is_strong, by_flow, by_velocity * is_strong):
+            allowed = overlap * may_pair * (overlap >= _LEAST_OVERLAP)
+            allowed[list(pairs)] = allowed[:, list(pairs.values())] = 0
+            best = zip(*linear_sum_assignment(allowed, maximize=True), strict=True)
+            pairs |= {row: number for row, number in best if allowed[row, number]}
+        return {int(row): int(number) for row, number in pairs.items()}
+
+
+def _is_in_view(boxes: Numbers, frame_size: tuple[int, int]) -> np.ndarray:
+    return areas(clipped(boxes, frame_size)) > _LEAST_SHARE_IN_VIEW * areas(boxes)
+
+
+def _follow(boxes: Numbers, motions: list[Motion], steps: Numbers, velocities: Numbers) -> Numbers:
+    """Returns the boxes in each frame, as (boxes, frames, 4)."""
+    path = [boxes]
+    for motion, seconds in zip(motions, steps, strict=True):
+        path.append(carry(path[-1], motion, velocities * seconds))
+        velocities = np.tile(middles(path[-1] - path[-2]), 2) / seconds
+    return np.stack(path, axis=1)

@@ -1,0 +1,221 @@
+"""Brings a folder's scans up to date with a list of videos. `crop` and `survey` start here."""
+
+from __future__ import annotations
+
+import hashlib
+import inspect
+import logging
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+from filelock import FileLock
+
+from keras_vreid.atomic import require_unused, staging_folder
+from keras_vreid.data.images import Pixels, encode_image
+from keras_vreid.errors import InputError
+from keras_vreid.inference.detector import Detector
+from keras_vreid.threads import in_order
+from keras_vreid.video import scanning
+from keras_vreid.video.box_files import BoxSettings, NoVehicleBoxes, boxes_digest, read_boxes
+from keras_vreid.video.boxes import Detections, detections
+from keras_vreid.video.catalogue import Catalogue, Entry
+from keras_vreid.video.clips import Clip
+from keras_vreid.video.frames import Video, VideoError
+from keras_vreid.video.scans import SCAN_FILE, VIEW_FILE, Scan
+
+AnyDetector: TypeAlias = Detector | Callable[[Pixels], Any] | str | os.PathLike[str]
+
+# Part of each scan's name. Raise it when scanning gives other results, and videos are read again.
+_METHOD = 1
+_LOCK, _STAGING = ".lock", ".staging"
+_MIN_SCORE, _RATE = 0.25, 3.0
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass
+class Scanner:
+    """All that decides a video's scan, besides the video. `survey` describes each."""
+
+    detector: AnyDetector = "detr"
+    detector_size: int | None = None
+    rate: float | None = None
+    classes: list[int | str] | None = None
+    min_score: float | None = None
+    per_track: int = 3
+    box_settings: BoxSettings = field(default_factory=BoxSettings)
+
+    def __post_init__(self) -> None:
+        if self.per_track < 1:
+            raise InputError(f"`per_track` must be 1 or more. Received {self.per_track}.")
+        if self.rate is not None and not 0.1 <= self.rate <= 1000:
+            raise InputError(f"`rate` must be 0.1 frames a second or more. Received {self.rate}.")
+
+    def entries(self, clips: list[Clip], catalogue: Catalogue, skip_bad: bool) -> list[Entry]:
+        """Names each readable clip's scan."""
+        entries = []
+        for clip in clips:
+            try:
+                footage = catalogue.footage_of(clip.file)
+            except VideoError as error:
+                if not skip_bad:
+                    raise
+                logger.warning(f"Skipped: {error}")
+                continue
+            if clip.boxes:
+                source = boxes_digest(Path(clip.boxes), Path(clip.file)), self.box_settings
+            else:
+                source = _identity(self._loaded()), self.rate  # type: ignore[assignment]
+            settings = self.classes, self.min_score, self.per_track
+            text = repr((_METHOD, clip.camera, footage, source, settings))
+            name = f"video-{hashlib.sha256(text.encode()).hexdigest()[:12]}"
+            entries.append(Entry(clip, footage, name))
+        if not entries:
+            raise InputError("None of the videos can be read.")
+        return entries
+
+    def scan_missing(self, entries: list[Entry], scans: Path, ray: str | None) -> set[Entry]:
+        """Scans the entries that have no scan yet, and returns them."""
+        waiting = [each for each in entries if not (scans / each.folder / SCAN_FILE).exists()]
+        if len(entries) > 1:
+            logger.info(f"Reading {len(waiting)} of {len(entries)} videos.")
+        if waiting and ray:
+            _scan_on_ray(self, waiting, scans.absolute(), ray, len(entries) > 1)
+        for entry in () if ray else waiting:
+            self.scan(entry, scans, may_be_empty=len(entries) > 1)
+        # Taking the staging folder once more clears what a killed run left in it.
+        with staging_folder(scans / _STAGING / "scan"):
+            pass
+        with suppress(OSError):
+            (scans / _STAGING).rmdir()
+        return set(waiting)
+
+    def scan(self, entry: Entry, scans: Path, may_be_empty: bool) -> None:
+        """Writes the scan's folder, whole or not at all."""
+        video = Video(Path(entry.clip.file))
+        min_score = _MIN_SCORE if self.min_score is None else self.min_score
+        if entry.clip.boxes:
+            source, settings = Path(entry.clip.boxes), (self.box_settings, self.classes, min_score)
+            try:
+                boxes = read_boxes(source, video, entry.footage.frames, *settings)
+            except NoVehicleBoxes as error:
+                if not may_be_empty:
+                    raise
+                logger.warning(error)
+                boxes = None
+            looks: Any = scanning.given(video, boxes)
+        elif isinstance(detector := self._loaded(), Detector):
+            min_score = detector.min_score
+            looks = scanning.detected(video, detector, self.rate or detector.rate, in_order)
+        else:
+            looks = scanning.detected(video, self._run_function, self.rate or _RATE)
+        with staging_folder(scans / _STAGING / "scan") as staging:
+            passes = scanning.scan(video, looks, staging, min_score, self.per_track)
+            (staging / VIEW_FILE).write_bytes(encode_image(video.first_frame(), ".jpg", 80))
+            Scan.of(video.size, video.seconds, passes).write(staging)
+            # Ray may repeat a task that it thinks was lost.
+            if not (scans / entry.folder / SCAN_FILE).exists():
+                staging.rename(scans / entry.folder)
+
+    def _loaded(self) -> Any:
+        if not callable(self.detector):
+            self.detector = Detector(
+                self.detector,
+                classes=self.classes,
+                min_score=self.min_score,
+                size=self.detector_size,
+            )
+        return self.detector
+
+    def _run_function(self, frame: Pixels) -> Detections:
+        result = self._loaded()(frame)
+        try:
+            if not isinstance(result, tuple):
+                rows = np.asarray(result, np.float64)
+                rows = np.atleast_2d(rows) if rows.size else np.empty((0, 4))
+                extra = [column for column in rows.T[4:6]]  # noqa: C416
+                result = rows[:, :4], *extra[:1], *(each.astype(int) for each in extra[1:])
+            found = detections(*result)
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                "A detector must return (boxes, scores, classes), with a row of left, top, right "
+                f"and bottom for each box. Received {result!r:.200}."
+            ) from error
+        is_kept = np.isfinite(found.boxes).all(axis=1)
+        if self.classes is not None:
+            is_kept &= np.isin(found.classes, list(map(str, self.classes)))
+        return found.rows(is_kept)
+
+
+def _identity(detector: Any) -> str:
+    """A function is known by its source, as nothing tells what else it depends on."""
+    if identity := getattr(detector, "identity", None):
+        return str(identity)
+    function = detector if inspect.isroutine(detector) else type(detector)
+    with suppress(OSError, TypeError):
+        return inspect.getsource(function)
+    return function.__qualname__
+
+
+@contextmanager
+def catalogue_in(folder: Path, command: str, mark: str = _LOCK) -> Iterator[Catalogue]:
+    """Yields the catalogue of a new or earlier output, which no other run changes meanwhile."""
+    if not (Catalogue.read(folder) or (folder / mark).exists() or (folder / _LOCK).exists()):
+        require_unused(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / _LOCK):
+        catalogue = Catalogue.read(folder) or Catalogue(command)
+        if catalogue.command != command:
+            raise InputError(f"{folder} is from `vreid {catalogue.command}`. Choose another folder.")
+        catalogue.write(folder)
+        yield catalogue
+
+
+def _scan_on_ray(
+    scanner: Scanner, entries: list[Entry], scans: Path, address: str, may_be_empty: bool
+) -> None:
+    from keras_vreid.progress import progress_bar
+    from keras_vreid.workflows.ray_cluster import a_worker_a_node, connected
+
+    with (
+        # Ray reports a lost worker on standard output, which is for results.
+        redirect_stdout(sys.stderr),
+        connected(address) as ray,
+        progress_bar(len(entries), "Reading", "video") as bar,
+    ):
+        tasks = ray.data.range(len(entries), override_num_blocks=len(entries))
+        work = tasks.map_batches(
+            _Worker,
+            batch_size=None,
+            fn_constructor_args=(scanner, entries, scans, may_be_empty),
+            **a_worker_a_node(ray, len(entries)),
+        )
+        for result in work.iter_rows():
+            if result["error"]:
+                raise InputError(result["error"])
+            bar.update()
+    if not all((scans / entry.folder / SCAN_FILE).exists() for entry in entries):
+        raise InputError(f"Some videos did not appear in {scans}. Every node must share its disk.")
+
+
+@dataclass
+class _Worker:
+    scanner: Scanner
+    entries: list[Entry]
+    scans: Path
+    may_be_empty: bool
+
+    def __call__(self, batch: dict[str, Any]) -> dict[str, Any]:
+        try:
+            for number in batch["id"]:
+                self.scanner.scan(self.entries[number], self.scans, self.may_be_empty)
+        except InputError as error:
+            # Returned, not raised, so that the user gets a message and no remote traceback.
+            return {"error": [str(error)]}
+        return {"error": [""]}

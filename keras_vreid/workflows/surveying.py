@@ -1,0 +1,312 @@
+"""`vreid survey`: from video to passes, counts and journeys."""
+
+from __future__ import annotations
+
+import logging
+import os
+import re
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from datetime import tzinfo
+from itertools import pairwise
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from keras_vreid.atomic import atomic_file
+from keras_vreid.data.clocks import require_comparable
+from keras_vreid.data.distances import Distances, read_distances
+from keras_vreid.data.folder import MANIFEST_FILE
+from keras_vreid.data.images import read_image
+from keras_vreid.data.times import Moment, TimeSettings
+from keras_vreid.data.writing import write_rows
+from keras_vreid.errors import InputError, suggest
+from keras_vreid.model_choice import AnyModel
+from keras_vreid.reports.annotation import annotate_video
+from keras_vreid.reports.camera_view import draw_camera
+from keras_vreid.video.box_files import BoxSettings
+from keras_vreid.video.catalogue import Entry, merged
+from keras_vreid.video.classes import Classes
+from keras_vreid.video.clips import Clip, list_clips, require_starts
+from keras_vreid.video.counting import CameraCount, Row
+from keras_vreid.video.crop_choice import best_crops
+from keras_vreid.video.crossings import Line
+from keras_vreid.video.frames import Video
+from keras_vreid.video.lines import EVERY_CAMERA, read_lines, read_regions
+from keras_vreid.video.scans import VIEW_FILE, Scan
+from keras_vreid.workflows.scanning import AnyDetector, Scanner, catalogue_in
+
+if TYPE_CHECKING:
+    from keras_vreid.workflows.linking import Site
+
+Shape = TypeVar("Shape")
+
+SCANS = "crops"
+
+_PASS_TIMES = "first_time last_time score given_track"
+_COLUMNS = {
+    "counts": "camera line direction class start end count footage_seconds",
+    "crossings": "video camera line direction class time track",
+    "passes": f"video camera track class direction {_PASS_TIMES}",
+    "stationary": f"video camera track class x y {_PASS_TIMES}",
+    "videos": "video camera start seconds status",
+}
+# Recorders overlap their files by a second or two.
+_USUAL_OVERLAP_SECONDS = 5
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What `survey` found. Each table is a list of rows, and a CSV file of its name in `folder`.
+
+    Attributes:
+        pictures: Each camera's view, with a grid, its lines and its trajectories.
+        new_videos: How many videos this run read. The others were done before.
+        site: The journeys between cameras, if there are several and their times are known.
+    """
+
+    folder: Path
+    pictures: dict[str, Path]
+    new_videos: int
+    site: Site | None = field(repr=False)
+    counts: list[Row] = field(repr=False)
+    crossings: list[Row] = field(repr=False)
+    passes: list[Row] = field(repr=False)
+    stationary: list[Row] = field(repr=False)
+    videos: list[Row] = field(repr=False)
+
+    def totals(self) -> list[Row]:
+        """Returns the counts by camera, line and direction, over all classes and intervals."""
+        totals: dict[tuple[str, ...], Counter[str]] = defaultdict(Counter)
+        for row in self.counts:
+            totals[row["camera"], row["line"], row["direction"]][row["class"]] += row["count"] or 0
+        return [
+            dict(zip(("camera", "line", "direction"), key, strict=True))
+            | {"count": classes.total(), "classes": dict(+classes)}
+            for key, classes in totals.items()
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        sizes = {name: len(getattr(self, name)) for name in _COLUMNS if name != "counts"}
+        return {"folder": self.folder, "pictures": self.pictures, **sizes} | {
+            "new_videos": self.new_videos,
+            "totals": self.totals(),
+            "journeys": self.site and self.site.to_dict(),
+        }
+
+
+def survey(
+    videos: str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    *,
+    lines: str | os.PathLike[str] | None = None,
+    exclude: str | os.PathLike[str] | None = None,
+    interval: float = 15,
+    annotate: bool = False,
+    journeys: bool = True,
+    model: AnyModel | None = None,
+    distances: Distances | str | os.PathLike[str] | None = None,
+    camera: str | None = None,
+    start: Moment = None,
+    boxes: str | os.PathLike[str] | None = None,
+    name_pattern: str | None = None,
+    detector: AnyDetector = "detr",
+    detector_size: int | None = None,
+    rate: float | None = None,
+    classes: Classes | None = None,
+    min_score: float | None = None,
+    per_track: int = 3,
+    day_first: bool | None = None,
+    time_zone: str | tzinfo | None = None,
+    skip_bad: bool = False,
+    ray: str | None = None,
+    **box_settings: Any,
+) -> Survey:
+    """Counts the vehicles in videos, and finds their journeys between cameras.
+
+    Args:
+        videos: A video, a folder, or a table of `video`, `camera`, `start` and perhaps `boxes`.
+        out: A new folder, or an earlier survey's. Only new and changed videos are read.
+        lines: A table of `camera`, `line`, `x1`, `y1`, `x2` and `y2`, in pixels. A camera with
+            no line has its passes counted by their main direction.
+        exclude: A table of `camera`, `region`, `x` and `y`: the corners of places to leave out.
+        interval: The minutes in each period of the counts.
+        annotate: Also writes each video with boxes, ids, lines and running counts.
+        journeys: Links the passes of several cameras, with `model` and `distances` as for `link`.
+        camera: The camera of videos that have none in a table.
+        start, boxes: For one video: its first frame's time, and another tool's boxes.
+        name_pattern: How file names give the camera and the start, like {camera}_%d%m%Y_%H%M%S.
+        detector: What `Detector` takes, or a function from an RGB frame to (boxes, scores,
+            classes). A box is left, top, right and bottom, in pixels.
+        detector_size, classes, min_score: As `Detector`'s. The last two apply to `boxes` too.
+        rate: Frames a second to detect. The default suits the detector.
+        per_track: How many crops a pass keeps at most.
+        day_first, time_zone: As for `read_sightings`.
+        skip_bad: Lists a table's unreadable videos, and goes on. A folder's always are.
+        ray: The address of a Ray cluster to spread the videos over, or "local".
+        box_settings: `box_format`, `box_size`, `first_frame`, `stride` and `sixth_column` say
+            what a box file does not. Each is asked for where it is needed.
+    """
+    if not 1 / 60 <= interval <= 1e6:
+        raise InputError(f"`interval` must be minutes, and a second at least. Received {interval}.")
+    folder, chosen = Path(out), None if classes is None else list(classes)
+    settings = BoxSettings(**box_settings)
+    scanner = Scanner(detector, detector_size, rate, chosen, min_score, per_track, settings)
+    naming: dict[str, Any] = {"camera": camera, "start": start, "name_pattern": name_pattern}
+    times = TimeSettings(day_first, zone=time_zone)
+    clips = list_clips(videos, times, boxes=boxes, leave_out=folder, **naming)
+    cameras, is_folder = sorted({clip.camera for clip in clips}), Path(videos).is_dir()
+    all_lines = _by_camera(read_lines(lines) if lines else {}, cameras, lines)
+    all_regions = _by_camera(read_regions(exclude) if exclude else {}, cameras, exclude)
+    if isinstance(distances, str | os.PathLike):
+        distances = read_distances(Path(distances))
+
+    with catalogue_in(folder, "survey") as catalogue:
+        asked = scanner.entries(clips, catalogue, skip_bad or is_folder)
+        _require_lines_in_view(asked, all_lines)
+        # A recorder deletes its old files, and their counts cannot be made again.
+        deleted = _deleted(catalogue.entries, asked, Path(videos)) if is_folder else []
+        require_starts([entry.clip for entry in (*deleted, *asked)])
+        require_comparable(*((e.clip.clock, e.clip.name) for e in (*deleted[:1], asked[0])))
+        used, repeats = merged(deleted, asked)
+        scanned = scanner.scan_missing(used, folder / SCANS, ray)
+        scans: dict[str, dict[Entry, Scan]] = defaultdict(dict)
+        for entry in sorted(used, key=lambda entry: entry.clip.camera):
+            scans[entry.clip.camera][entry] = Scan.read(folder / SCANS / entry.folder)
+        counts = [
+            CameraCount(own, all_lines[name], all_regions[name], round(60 * interval))
+            for name, own in scans.items()
+        ]
+        for count in counts:
+            _check_videos(count, scans[count.camera])
+        tables = {
+            "counts": [row for count in counts for row in count.count_rows()],
+            "crossings": [row for count in counts for row in count.crossing_rows()],
+            "passes": [row for count in counts for row in count.pass_rows(moving=True)],
+            "stationary": [row for count in counts for row in count.pass_rows(moving=False)],
+            "videos": _video_rows(clips, counts, repeats, deleted),
+        }
+        for name, rows in tables.items():
+            header = _COLUMNS[name].split()
+            _write_table(folder / f"{name}.csv", [header, *([r[c] for c in header] for r in rows)])
+        _write_table(folder / MANIFEST_FILE, _sighting_rows(counts, per_track))
+        catalogue.entries = used
+        catalogue.write(folder)
+        catalogue.remove_other_scans(folder / SCANS)
+        pictures = _draw(counts, folder, annotate)
+
+        from keras_vreid.workflows.survey_journeys import update_journeys
+
+        site = update_journeys(folder, counts if journeys else [], model, distances)
+    return Survey(folder, pictures, len(scanned), site, **tables)
+
+
+def _by_camera(
+    shapes: dict[str, list[Shape]], cameras: list[str], file: object
+) -> dict[str, list[Shape]]:
+    """Adds the shapes for every camera to each one's own, and refuses a mistyped camera."""
+    unknown = sorted(shapes.keys() - {*cameras, EVERY_CAMERA})
+    if unknown and (bare := [camera for camera in cameras if camera not in shapes]):
+        raise InputError(f'{file}: no video is of camera "{unknown[0]}". {suggest(unknown[0], bare)}')
+    common = shapes.get(EVERY_CAMERA, [])
+    return defaultdict(lambda: common, {name: own + common for name, own in shapes.items() if name})
+
+
+def _require_lines_in_view(entries: list[Entry], lines: dict[str, list[Line]]) -> None:
+    for camera, entry in {entry.clip.camera: entry for entry in entries}.items():
+        width, height = Video(Path(entry.clip.file)).size if lines[camera] else (0, 0)
+        for line in lines[camera]:
+            if not line.is_in_view((width, height)):
+                raise InputError(
+                    f'The line "{line.name}" does not cross the view of camera "{camera}", which '
+                    f"is {width} x {height}. Give its ends in those pixels."
+                )
+
+
+def _deleted(earlier: list[Entry], asked: list[Entry], source: Path) -> list[Entry]:
+    """Returns the folder's earlier videos that are gone, and have not only been renamed."""
+    present, root = {entry.footage for entry in asked}, Path(os.path.abspath(source))  # noqa: PTH100
+    return [
+        entry
+        for entry in earlier
+        if (file := Path(entry.clip.file)).is_relative_to(root)
+        and not file.exists()
+        and entry.footage not in present
+    ]
+
+
+def _check_videos(count: CameraCount, scans: dict[Entry, Scan]) -> None:
+    for number, (earlier, later) in enumerate(pairwise(count.entries)):
+        names = f"{earlier.clip.name} and {later.clip.name}"
+        if scans[earlier].size != scans[later].size and (count.lines or count.regions):
+            raise InputError(
+                f'{names} differ in size, so the pixels of camera "{count.camera}" mean two '
+                "things. Give each size a camera name of its own."
+            )
+        overlap = min(count.ends[number : number + 2]) - count.starts[number + 1]
+        if later.clip.start is not None and overlap > _USUAL_OVERLAP_SECONDS:
+            logger.warning(
+                f"{names} overlap by {overlap:.0f} s. A vehicle in both is counted once. "
+                "If they show different times, correct their starts."
+            )
+
+
+def _video_rows(
+    clips: list[Clip], counts: list[CameraCount], repeats: dict[Entry, Entry], deleted: list[Entry]
+) -> list[Row]:
+    seconds = {
+        entry.clip: round(end - start, 3)
+        for count in counts
+        for entry, start, end in zip(count.entries, count.starts, count.ends, strict=True)
+    }
+    statuses = dict.fromkeys(clips, "unreadable") | dict.fromkeys(seconds, "counted")
+    statuses |= {e.clip: "counted, and since deleted" for e in deleted if e.clip in seconds}
+    statuses |= {entry.clip: f"repeats {used.clip.name}" for entry, used in repeats.items()}
+    return [
+        {"video": clip.name, "camera": clip.camera}
+        | {"start": None if clip.start is None else clip.spell(clip.start)}
+        | {"seconds": seconds.get(clip), "status": status}
+        for clip, status in statuses.items()
+    ]
+
+
+def _sighting_rows(counts: list[CameraCount], per_track: int) -> list[list[Any]]:
+    rows: list[list[Any]] = [["path", "camera", "time", "track", "class", "direction"]]
+    for count in counts:
+        for each in (each for each in count.passes if each.moves):
+            vehicle, clip = each.vehicle, count.entries[each.vehicle.clip].clip
+            labels = each.track, vehicle.vehicle_class, vehicle.direction
+            rows += [
+                [f"{SCANS}/{crop.file}", count.camera, clip.spell(crop.seconds), *labels]
+                for crop in best_crops(vehicle.crops, per_track)
+            ]
+    return rows
+
+
+def _write_table(file: Path, rows: list[list[Any]]) -> None:
+    with atomic_file(file) as staging:
+        write_rows(staging, rows)
+
+
+def _draw(counts: list[CameraCount], folder: Path, annotate: bool) -> dict[str, Path]:
+    pictures = {}
+    for count, name in zip(counts, _file_names([count.camera for count in counts]), strict=True):
+        pictures[count.camera] = folder / "cameras" / f"{name}.png"
+        view = read_image(folder / SCANS / count.entries[0].folder / VIEW_FILE)
+        draw_camera(view, count, pictures[count.camera])
+        stems = _file_names([Path(entry.clip.name).stem for entry in count.entries])
+        for clip, stem in enumerate(stems if annotate else ()):
+            if Path(count.entries[clip].clip.file).exists():
+                annotate_video(count, clip, folder / "annotated" / name / f"{stem}.mp4")
+    return pictures
+
+
+def _file_names(labels: list[str]) -> list[str]:
+    """Returns a different, safe file name for each label, on any system."""
+    names, taken = [], Counter[str]()
+    for label in labels:
+        name = re.sub(r"[^\w-]+", "_", label)[:60]
+        taken[name.lower()] += 1
+        names.append(name if taken[name.lower()] == 1 else f"{name} ({taken[name.lower()]})")
+    return names
