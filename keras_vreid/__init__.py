@@ -12,6 +12,7 @@ __version__ = "0.4.0"
 _PACKAGES = ("data", "inference", "matching", "simulation", "zoo")
 _KERAS_PACKAGES = ("layers", "models", "training")
 _NAMES = {
+    "Detector": "inference.detector",
     "Embedder": "inference",
     "Embedded": "data",
     "Embeddings": "data",
@@ -46,6 +47,7 @@ _NAMES = {
     "read_sightings": "data",
     "rerank": "matching",
     "search": "workflows.search",
+    "survey": "workflows.surveying",
     "simulate": "simulation",
     "write_masks": "workflows.masks",
 }

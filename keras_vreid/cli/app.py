@@ -6,7 +6,7 @@ import typer
 from typer import Option
 
 import keras_vreid as vreid
-from keras_vreid.cli import matching_commands, model_commands, site_commands
+from keras_vreid.cli import matching_commands, model_commands, site_commands, video_commands
 from keras_vreid.cli.options import with_groups
 
 app = typer.Typer(
@@ -40,7 +40,8 @@ for command in (
     matching_commands.embed,
     matching_commands.evaluate,
     matching_commands.travel,
-    site_commands.crop,
+    video_commands.survey,
+    video_commands.crop,
     site_commands.link,
     site_commands.calibrate,
     model_commands.presets,

@@ -3,7 +3,7 @@
 import sys
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -11,62 +11,6 @@ import keras_vreid as vreid
 from keras_vreid.cli import options, printing
 
 Place = Annotated[str, Argument(metavar="GALLERY", help="A folder, or a postgresql:// URL.")]
-
-
-def crop(
-    video: Annotated[Path, Argument(help="A video, or a table of video, boxes, camera and start.")],
-    out: Annotated[Path, Option("--out", "-o", help="A folder. Further videos join its manifest.")],
-    boxes: Annotated[
-        Path | None, Option(help="MOTChallenge text, or a folder of YOLO labels.")
-    ] = None,
-    camera: Annotated[str | None, Option(help="The camera's name.")] = None,
-    start: Annotated[
-        str | None, Option(help='The first frame\'s time: "2026-04-03 10:15:00".')
-    ] = None,
-    per_track: Annotated[int, Option(min=1, help="The most crops that a track keeps.")] = 3,
-    classes: Annotated[
-        str | None, Option(help="The vehicles' classes.  [default: 2,3,5,7]")
-    ] = None,
-    stride: Annotated[int | None, Option(min=1, help="The detector's frame stride.")] = None,
-    sixth_column: Annotated[
-        Literal["score", "track"] | None, Option(help="Of YOLO labels.")
-    ] = None,
-    min_score: Annotated[float, Option(help="Leave out boxes that score lower.")] = 0.25,
-    day_first: options.DayFirst = None,
-    json: options.Json = False,
-) -> None:
-    """Cut vehicles' crops from a video, given a detector's boxes."""
-    numbers = None if classes is None else classes.replace(",", " ").split()
-    if numbers is not None and not all(number.isdecimal() for number in numbers):
-        raise vreid.InputError(f'--classes must be numbers, like 2,3,5,7. Received "{classes}".')
-    settings: dict[str, Any] = {
-        "classes": numbers and list(map(int, numbers)),
-        "per_track": per_track,
-        "stride": stride,
-    }
-    settings |= {"sixth_column": sixth_column, "min_score": min_score, "day_first": day_first}
-    if boxes and camera and start:
-        results = [vreid.crop(video, boxes, out, camera=camera, start=start, **settings)]
-    elif video.suffix.lower() in (".csv", ".tsv", ".txt", ".xlsx") and not (
-        boxes or camera or start
-    ):
-        results = vreid.crop_videos(video, out, **settings)
-    else:
-        raise vreid.InputError("Give a video with --boxes, --camera and --start, or a table alone.")
-    if json:
-        totals = {
-            name: sum(getattr(each, name) for each in results) for name in ("crops", "tracks")
-        }
-        return printing.show_json(
-            {"manifest": results[0].manifest, **totals, "videos": list(map(asdict, results))}
-        )
-    for each in results:
-        state = "" if each.is_new else ", from an earlier run"
-        print(
-            f"{each.video}: {each.crops} crops of {each.tracks} tracks{state}. "
-            f"Look at {each.sheet}."
-        )
-    print(f"They are listed in {results[0].manifest}.")
 
 
 def link(

@@ -125,15 +125,10 @@ def survey(
         f"{len(result.passes)} passes in {minutes:.1f} minutes of video. "
         f"{len(result.stationary)} tracks never moved, and are not counted."
     )
-    rows = [
-        [
-            " ".join(filter(None, (total["camera"], total["line"], total["direction"]))),
-            str(total["count"]),
-            ", ".join(f"{count} {name}" for name, count in total["classes"].items()),
-        ]
-        for total in result.totals()
-    ]
-    printing.show_table([["counted at", "vehicles", "classes"], *rows])
+    for total in result.totals():
+        place = ", ".join(filter(None, (total["camera"], total["line"], total["direction"])))
+        classes = ", ".join(f"{name} {count}" for name, count in total["classes"].items())
+        print(f"  {place}: {total['count']}" + (f" ({classes})" if classes else ""))
     task = "check the lines" if lines else "choose count lines for --lines"
     print(f"The counts are in {out / 'counts.csv'}. Look in {out / 'cameras'} to {task}.")
     if result.site:

@@ -30,6 +30,7 @@ class Detector:
 
     Attributes:
         identity: Text that changes whenever the boxes would.
+        rate: How many frames a second are worth detecting, given what one costs.
     """
 
     def __init__(
@@ -63,6 +64,7 @@ class Detector:
                 "Give the vehicles' with --classes, like 0=car,1=truck."
             )
         self.min_score = self._network.min_score if min_score is None else min_score
+        self.rate = self._network.rate
         self.identity = f"{self._network.identity} {self._classes} {self.min_score}"
         self._model = model if model == "detr" else path
         self._options = {"classes": classes, "min_score": min_score, "size": size}

@@ -28,11 +28,11 @@ _OUT_OF_PLACE = sorted(set(range(91)) - _IN_A_STREET)
 
 
 class Detr:
-    """DETR with the published weights, or with those in a folder. Each frame shape has an engine."""
+    """DETR with the published weights, or those in a folder. Each frame shape has an engine."""
 
     # COCO's category ids. A candidate's classes exclude each other, so their probabilities add up.
     names = {2: "bicycle", 3: "car", 4: "motorcycle", 6: "bus", 8: "truck"}  # noqa: RUF012
-    scores_add_up, min_score = True, 0.7
+    scores_add_up, min_score, rate = True, 0.8, 1.0
 
     def __init__(
         self, folder: Path | None, longer_side: int | None, engine: EngineName, precision: Precision

@@ -22,7 +22,7 @@ _YOLOX_STRIDES = (8, 16, 32)
 class Yolo:
     """Its kind is read from the file's metadata and from the shape of its output."""
 
-    scores_add_up, min_score = False, 0.35
+    scores_add_up, min_score, rate = False, 0.35, 3.0
 
     def __init__(self, file: Path, longer_side: int | None) -> None:
         core = import_openvino().Core()
@@ -33,7 +33,9 @@ class Yolo:
                 side = -(-(longer_side or _USUAL_SIDE) // 32) * 32
                 model.reshape([1, 3, side, side])
             else:
-                model.reshape([1, 3, *(d.get_length() for d in list(model.input().partial_shape)[2:])])
+                model.reshape(
+                    [1, 3, *(d.get_length() for d in list(model.input().partial_shape)[2:])]
+                )
             settings = {"PERFORMANCE_HINT": "THROUGHPUT", "INFERENCE_PRECISION_HINT": "f32"}
             self._compiled = core.compile_model(model, "CPU", settings)
             _, _, self._height, self._width = model.input().shape
@@ -74,7 +76,9 @@ class Yolo:
         height, width = round(height * scale), round(width * scale)
         is_yolox = self._kind == "yolox"
         # YOLOX pads below and to the right, and takes BGR in 0-255.
-        top, left = (0, 0) if is_yolox else ((self._height - height) // 2, (self._width - width) // 2)
+        top, left = (
+            (0, 0) if is_yolox else ((self._height - height) // 2, (self._width - width) // 2)
+        )
         padded = np.full((self._height, self._width, 3), _PADDING, np.uint8)
         padded[top : top + height, left : left + width] = cv2.resize(frame, (width, height))
         images = cv2.dnn.blobFromImage(padded, 1 if is_yolox else 1 / 255, swapRB=is_yolox)

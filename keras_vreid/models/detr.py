@@ -93,5 +93,7 @@ def _load_weights(model: keras.Model, trunk: keras.Model, file: str | Path) -> N
             if value is not None and isinstance(layer, layers.Conv2D | layers.Dense):
                 value = value.transpose(2, 3, 1, 0) if value.ndim == 4 else value.T
             if value is None or value.shape != tuple(weight.shape):
-                raise InputError(f"{file} is not DETR with a ResNet-50: {key} is missing or differs.")
+                raise InputError(
+                    f"{file} is not DETR with a ResNet-50: {key} is missing or differs."
+                )
             weight.assign(value)

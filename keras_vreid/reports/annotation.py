@@ -31,7 +31,9 @@ def annotate_video(count: CameraCount, clip: int, file: Path) -> None:
         if each.vehicle.clip == clip
         or (entry.clip.start is not None and each.vehicle.first < end and each.vehicle.last > start)
     ]
-    drawn = [(p.track, p.vehicle.first - start, p.vehicle.last - start, p.crossings) for p in passes]
+    drawn = [
+        (p.track, p.vehicle.first - start, p.vehicle.last - start, p.crossings) for p in passes
+    ]
     signature = hashlib.sha256(repr((entry.folder, count.lines, drawn)).encode()).hexdigest()
     with suppress(VideoError), video_stream(file) as earlier:
         if earlier.container.metadata.get("comment") == signature:
@@ -80,7 +82,9 @@ def _tallies(count: CameraCount, passes: list[Counted], start: float) -> dict[st
     for each in passes:
         for event in count.events_of(each):
             if event.seconds >= start:
-                times.setdefault(f"{event.line} {event.direction}".strip(), []).append(event.seconds)
+                times.setdefault(f"{event.line} {event.direction}".strip(), []).append(
+                    event.seconds
+                )
     return {name: np.sort(seconds) for name, seconds in times.items()}
 
 

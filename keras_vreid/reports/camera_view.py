@@ -32,7 +32,9 @@ def draw_camera(view: Pixels, count: CameraCount, file: Path) -> None:
             total = sum(each.direction == direction for each in moving)
             label = f"{total} going {direction}"
             alpha = 0.9 if len(shown) < 50 else 0.5
-            axes.add_collection(LineCollection(paths, colors=colour, lw=1, alpha=alpha, label=label))
+            axes.add_collection(
+                LineCollection(paths, colors=colour, lw=1, alpha=alpha, label=label)
+            )
     if still := [each.vehicle.path[0, 1:] for each in count.passes if not each.moves]:
         label = f"{len(still)} that never moved"
         axes.plot(*lower_middles(np.array(still)).T, "x", color="#ff4040", ms=4, label=label)

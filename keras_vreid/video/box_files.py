@@ -70,6 +70,9 @@ class GivenBoxes:
         return bool(high > low)
 
 
+NO_BOXES = GivenBoxes(np.empty(0, np.int64), detections([]))
+
+
 def read_boxes(
     source: Path,
     video: Video,
@@ -87,7 +90,7 @@ def read_boxes(
         rows = read_mot(source, settings.box_format, classes is not None)
     if not len(rows.frames):
         logger.warning(f"{source} has no boxes for {video.file}.")
-        return GivenBoxes(np.empty(0, np.int64), detections([]))
+        return NO_BOXES
     frames = _frame_numbers(rows, source, video, frame_count, settings)
     boxes = _in_pixels(rows, source, video, settings.box_size)
 
@@ -116,7 +119,9 @@ def boxes_digest(source: Path, video: Path) -> str:
     """Returns text that changes when the video's boxes or the files beside them do."""
     folder = source.absolute() if source.is_dir() else source.absolute().parent
     names = "classes.txt", "obj.names", "data.yaml", "labels.txt", "seqinfo.ini"
-    beside = [place / name for place in (folder / "labels", folder, folder.parent) for name in names]
+    beside = [
+        place / name for place in (folder / "labels", folder, folder.parent) for name in names
+    ]
     digest = hashlib.sha256()
     files = label_files(source, video) if source.is_dir() else {0: source}
     for number, file in [*files.items(), *enumerate(filter(Path.is_file, beside))]:
@@ -129,7 +134,7 @@ def _frame_numbers(
 ) -> NDArray[np.int64]:
     numbers, stride = rows.frames.astype(np.int64), settings.stride or 1
     last, is_renumbered = numbers.max(), np.gcd.reduce(numbers - numbers[0]) == 1
-    if settings.stride is None and is_renumbered and 2 < count and last <= (count + 1) // 2:
+    if settings.stride is None and is_renumbered and count > 2 and last <= (count + 1) // 2:
         raise InputError(
             f"The boxes in {source} end at frame {last}, and {video.file} has {count} frames. "
             "Detection with a frame stride may renumber them. Pass the --stride that was used, "

@@ -27,7 +27,9 @@ class Detections(NamedTuple):
         return Detections(*(column[picked] for column in self))
 
 
-def detections(boxes: Any, scores: Any = 1.0, classes: Any = "vehicle", ids: Any = -1) -> Detections:
+def detections(
+    boxes: Any, scores: Any = 1.0, classes: Any = "vehicle", ids: Any = -1
+) -> Detections:
     """Returns `Detections` from arrays or lists. A single value serves every box."""
     boxes = np.asarray(boxes, np.float64).reshape(-1, 4)
     scores, classes, ids = (np.broadcast_to(each, len(boxes)) for each in (scores, classes, ids))
@@ -73,7 +75,7 @@ def overlaps(first: Numbers, second: Numbers) -> Numbers:
     return shared / (areas(first) + areas(second) - shared + 1e-9)
 
 
-def without_repeats(found: Detections, most_overlap: float = 0.5) -> Detections:
+def without_repeats(found: Detections, most_overlap: float = 0.4) -> Detections:
     """Keeps the best of overlapping boxes, whatever their classes: a van is often a car too."""
     found = found.rows(np.argsort(-found.scores, kind="stable"))
     repeats = np.triu(overlaps(found.boxes[:, None], found.boxes) > most_overlap, 1)

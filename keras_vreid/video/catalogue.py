@@ -96,5 +96,5 @@ def merged(earlier: list[Entry], new: list[Entry]) -> tuple[list[Entry], dict[En
         original = originals[each.clip.camera, each.footage]
         if (used := longer.get(original, original)) != each:
             repeats[each] = used
-            logger.info(f"{each.clip.name} repeats the footage of {used.clip.name}, so it is not used.")
+            logger.info(f"{each.clip.name} repeats {used.clip.name}, so it is not used.")
     return [each for each in originals.values() if each not in longer], repeats

@@ -4,15 +4,15 @@ import logging
 import os
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from keras_vreid.data.clocks import Clock, spell_time
-from keras_vreid.data.labels import as_labels, tidy_label
+from keras_vreid.data.clocks import Clock, require_comparable, spell_time
+from keras_vreid.data.labels import tidy_label
 from keras_vreid.data.table import WORKBOOK_SUFFIXES, read_table
 from keras_vreid.data.times import Moment, TimeSettings, read_time, read_times
 from keras_vreid.errors import InputError
@@ -59,6 +59,10 @@ class Clip:
         """Spells a time on its clock."""
         return spell_time(round(seconds, 3), self.clock, self.utc_offset)
 
+    def crop_time(self, seconds: float) -> str | float:
+        """Spells a time for a manifest, where it must compare with those of other videos."""
+        return "" if self.start is None else self.spell(seconds)
+
 
 def list_clips(
     videos: str | os.PathLike[str],
@@ -75,42 +79,62 @@ def list_clips(
     cells, places = _cells_of(source, leave_out)
     root = source if source.is_dir() else source.parent
     if (start is not None or boxes is not None) and (source.is_dir() or _is_table(source)):
-        raise InputError("--start and --boxes are for one video. For several, use a table's columns.")
+        raise InputError("--start and --boxes are for one video. For several, use a table.")
     pattern = None if name_pattern is None else _compile_pattern(name_pattern)
 
-    rows: list[dict[str, Any]] = []
-    starts: list[Any] = []
-    for number, name in enumerate(cells["video"]):
-        own = {column: values[number] for column, values in cells.items()}
-        file = _existing(root, name, places[number])
+    clips, starts = [], []
+    for number, place in enumerate(places):
+        row = {column: values[number] for column, values in cells.items()}
+        file = _existing(root, row["video"], place)
         in_name = _read_name(file, pattern)
-        parts = Path(name).parts
-        folder = parts[0] if source.is_dir() and len(parts) > 1 else ""
-        default = root.resolve().name if source.is_dir() else file.stem
-        if not (label := own.get("camera") or camera or in_name.get("camera") or folder):
-            if "camera" in cells:
-                raise InputError(f"{places[number]}: `camera` is empty.")
-            label = source.stem if _is_table(source) else default
-        labels = own.get("boxes") and _existing(root, own["boxes"], places[number])
-        labels = _existing(Path(), os.fspath(boxes), "--boxes") if boxes else labels
-        rows.append(
-            {"name": name, "file": str(file), "camera": tidy_label(label)}
-            | {"boxes": str(labels) if labels else None}
-        )
-        if start is None:
-            starts.append(own.get("start") or in_name.get("start") or _recorded_start(file))
+        label = row.get("camera") or camera or in_name.get("camera")
+        if not label and "camera" in row:
+            raise InputError(f"{place}: `camera` is empty.")
+        label = tidy_label(str(label or _camera_by_place(source, row["video"])))
+        own_boxes = str(_existing(Path(), os.fspath(boxes), "--boxes")) if boxes else None
+        if row.get("boxes"):
+            own_boxes = str(_existing(root, row["boxes"], place))
+        clips.append(Clip(row["video"], str(file), label, boxes=own_boxes))
+        starts.append(row.get("start") or in_name.get("start") or "")
 
     if start is not None:
         seconds, clock, offset = read_time(start, "start", times)
-        return [Clip(**rows[0], start=seconds, clock=clock, utc_offset=offset)]
+        return [replace(clips[0], start=seconds, clock=clock, utc_offset=offset)]
+    clips = _with_starts(clips, starts, places, times)
+    recorded = [_recorded_start(Path(c.file)) if c.start is None else "" for c in clips]
+    clips = _with_starts(clips, recorded, places, times)
+    require_comparable(*((clip.clock, clip.name) for clip in clips if clip.start is not None))
+    return clips
+
+
+def _with_starts(
+    clips: list[Clip], starts: list[str], places: list[str], times: TimeSettings
+) -> list[Clip]:
     if not any(starts):
-        return [Clip(**row) for row in rows]
-    read = read_times(starts, places.__getitem__, times, cameras=[row["camera"] for row in rows])
-    offsets = np.zeros(len(rows)) if read.utc_offset is None else np.nan_to_num(read.utc_offset)
+        return clips
+    read = read_times(starts, places.__getitem__, times, cameras=[clip.camera for clip in clips])
+    offsets = np.zeros(len(clips)) if read.utc_offset is None else read.utc_offset
     return [
-        Clip(**row, start=None if np.isnan(s) else s, clock=read.clock, utc_offset=offset)
-        for row, s, offset in zip(rows, read.seconds.tolist(), offsets.tolist(), strict=True)
+        clip if np.isnan(start) else replace(clip, start=start, clock=read.clock, utc_offset=offset)
+        for clip, start, offset in zip(clips, read.seconds.tolist(), offsets.tolist(), strict=True)
     ]
+
+
+def _camera_by_place(source: Path, video: str) -> str:
+    """Names a camera after its subfolder, or else after the folder, table or video."""
+    if not source.is_dir():
+        return source.stem
+    return video.partition("/")[0] if "/" in video else source.resolve().name
+
+
+def require_starts(clips: list[Clip]) -> None:
+    """Refuses clips of which only some have a start, as the others have no place among them."""
+    untimed = [clip for clip in clips if clip.start is None]
+    advice = "Give starts in a table's `start` column, by --name-pattern or by --start."
+    if untimed and len(untimed) < len(clips):
+        raise InputError(f"{untimed[0].name} has no start time, as other videos do. {advice}")
+    if untimed:
+        logger.info(f"No start time is known, so times count from each video's start. {advice}")
 
 
 def _is_table(source: Path) -> bool:
@@ -137,7 +161,7 @@ def _cells_of(source: Path, leave_out: Path | None) -> tuple[dict[str, list[str]
     if not names:
         raise InputError(f"{source} holds no videos.")
     names.sort()
-    return {"video": as_labels(names).tolist()}, [str(source / name) for name in names]
+    return {"video": names}, [str(source / name) for name in names]
 
 
 def _existing(root: Path, name: str, place: str) -> Path:

@@ -66,6 +66,13 @@ class CameraCount:
             return vehicle.clip
         return bisect_right(self.starts, seconds) - 1
 
+    def events_of(self, each: Counted) -> list[Crossing]:
+        """Returns what is counted of a pass: its crossings or, with no lines, its middle."""
+        if self.lines or not each.moves:
+            return each.crossings
+        middle = each.vehicle.path[len(each.vehicle.path) // 2]
+        return [Crossing(float(middle[0]), "", each.vehicle.direction, *lower_middles(middle[1:]))]
+
     def pass_rows(self, moving: bool) -> list[Row]:
         rows = []
         for each in (each for each in self.passes if each.moves == moving):
@@ -96,15 +103,10 @@ class CameraCount:
     def count_rows(self) -> list[Row]:
         """Counts by line, direction, class and interval. With no footage, the count is empty."""
         counts: Counter[tuple[float, str, str, str]] = Counter()
-        for each in (each for each in self.passes if each.moves):
-            vehicle = each.vehicle
-            events = [(c.seconds, c.line, c.direction) for c in each.crossings]
-            if not self.lines:
-                middle = vehicle.path[len(vehicle.path) // 2, 0]
-                events = [(middle, "", vehicle.direction)]
-            for seconds, line, direction in events:
-                began = self._interval_start(seconds, self._clip(seconds, vehicle))
-                counts[began, line, direction, vehicle.vehicle_class] += 1
+        for each in self.passes:
+            for seconds, line, direction, *_ in self.events_of(each):
+                began = self._interval_start(seconds, self._clip(seconds, each.vehicle))
+                counts[began, line, direction, each.vehicle.vehicle_class] += 1
         ways = [(line.name, way) for line in self.lines for way in sorted(line.directions)]
         ways = ways or sorted({key[1:3] for key in counts}) or [("", "")]
         classes = sorted({key[3] for key in counts}) or [""]

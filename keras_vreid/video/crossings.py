@@ -31,6 +31,13 @@ class Line(NamedTuple):
         """The two ways to cross: along `normal`, and against it."""
         return direction_of(self.normal), direction_of(-self.normal)
 
+    def is_in_view(self, frame_size: tuple[int, int]) -> bool:
+        """Says whether some pixels of it lie in the frame. A line given in fractions has none."""
+        start, end = np.array([self.x1, self.y1]), np.array([self.x2, self.y2])
+        points = np.linspace(start, end, 1000)
+        inside = points[((points >= 0) & (points <= frame_size)).all(axis=1)]
+        return len(inside) > 0 and np.ptp(inside, axis=0).max() > 2
+
 
 class Crossing(NamedTuple):
     seconds: float

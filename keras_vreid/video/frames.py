@@ -70,6 +70,7 @@ class Video:
 
     Attributes:
         size: Width and height.
+        first: The first frame.
         rate: Frames a second, as the file states it. It only times frames that have no timestamp.
         stated_frames: How many frames the file says that it has, or 0.
         seconds: How long the frames that `frames` has yielded last.
@@ -82,6 +83,7 @@ class Video:
             self.rate, self.stated_frames = float(stream.guessed_rate or 25), stream.frames
             if (first := next(self._decode(stream), None)) is None:
                 raise VideoError(f"{file} is not a video that can be read, or is damaged.")
+        self.first = Frame(0, 0.0, first, self)
         self._turns = round(first.rotation / 90) % 4
         self.size = (first.height, first.width) if self._turns % 2 else (first.width, first.height)
 

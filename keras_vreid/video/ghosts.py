@@ -10,7 +10,7 @@ from keras_vreid.video.boxes import areas, middles, shared_areas
 from keras_vreid.video.passes import Pass
 
 # Of the smaller box's area, of a track's movement, and as a ratio of two tracks' doubts.
-_COVERED, _MOST_BORROWED, _SURER = 0.3, 0.5, 3
+_COVERED, _MOST_BORROWED, _SURER = 0.15, 0.5, 2
 _SAMPLES = 24
 
 

@@ -156,7 +156,9 @@ def scan(
     return _with_best_crops(passes, tracks, folder, per_track)
 
 
-def _with_best_crops(passes: list[Pass], tracks: list[Pass], folder: Path, count: int) -> list[Pass]:
+def _with_best_crops(
+    passes: list[Pass], tracks: list[Pass], folder: Path, count: int
+) -> list[Pass]:
     """Names the crops that each mended pass keeps, and deletes the others."""
     named = []
     for number, each in enumerate(passes, start=1):

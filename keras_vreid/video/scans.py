@@ -15,7 +15,7 @@ VIEW_FILE = ".view.jpg"
 
 @dataclass(frozen=True)
 class _StoredPass:
-    """The arrays are little-endian float32. An hour's paths as JSON numbers would be ten times as big."""
+    """The arrays are little-endian float32, as lists of numbers would take far more memory."""
 
     path: bytes
     votes: dict[str, float]

@@ -108,10 +108,10 @@ def crop_videos(
         times_before = {entry.folder: replace(entry.clip, name="", file="") for entry in before}
         for entry in (entry for entry in used if entry in current):
             is_same = times_before.get(entry.folder) == replace(entry.clip, name="", file="")
-            if entry in changed or not (is_same and entry.folder in manifest.rows):
-                if rows := _rows_and_sheet(entry, folder):
-                    manifest.put(entry.folder, rows)
-                    changed.add(entry)
+            is_listed = is_same and entry not in changed and entry.folder in manifest.rows
+            if not is_listed and (rows := _rows_and_sheet(entry, folder)):
+                manifest.put(entry.folder, rows)
+                changed.add(entry)
         manifest.write()
         catalogue.entries = used
         catalogue.write(folder)
@@ -148,7 +148,7 @@ class _Manifest:
 
     def require_clock(self, clip: Clip) -> None:
         times = (row[2] for rows in self.rows.values() for row in rows if row[2])
-        if first := next(times, None):
+        if clip.start is not None and (first := next(times, None)):
             clock = read_time(first, f"time in {self.file}")[1]
             require_comparable((clock, str(self.file)), (clip.clock, "`start`"))
 
@@ -168,7 +168,9 @@ class _Manifest:
     def write(self) -> None:
         if self._is_changed:
             with atomic_file(self.file) as staging:
-                write_rows(staging, [self.header, *(r for rows in self.rows.values() for r in rows)])
+                write_rows(
+                    staging, [self.header, *(r for rows in self.rows.values() for r in rows)]
+                )
 
 
 def _rows_and_sheet(entry: Entry, folder: Path) -> list[list[Any]]:
@@ -183,7 +185,12 @@ def _rows_and_sheet(entry: Entry, folder: Path) -> list[list[Any]]:
         write_sheet(tiles, folder / f"{name}.png", columns=12)
     start = clip.start or 0
     return [
-        [f"{name}/{crop.file}", clip.camera, clip.spell(start + crop.seconds), f"{name}-{number}"]
+        [
+            f"{name}/{crop.file}",
+            clip.camera,
+            clip.crop_time(start + crop.seconds),
+            f"{name}-{number}",
+        ]
         for number, crop in crops
     ]
 

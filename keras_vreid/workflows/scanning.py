@@ -22,7 +22,13 @@ from keras_vreid.errors import InputError
 from keras_vreid.inference.detector import Detector
 from keras_vreid.threads import in_order
 from keras_vreid.video import scanning
-from keras_vreid.video.box_files import BoxSettings, NoVehicleBoxes, boxes_digest, read_boxes
+from keras_vreid.video.box_files import (
+    NO_BOXES,
+    BoxSettings,
+    NoVehicleBoxes,
+    boxes_digest,
+    read_boxes,
+)
 from keras_vreid.video.boxes import Detections, detections
 from keras_vreid.video.catalogue import Catalogue, Entry
 from keras_vreid.video.clips import Clip
@@ -108,7 +114,7 @@ class Scanner:
                 if not may_be_empty:
                     raise
                 logger.warning(error)
-                boxes = None
+                boxes = NO_BOXES
             looks: Any = scanning.given(video, boxes)
         elif isinstance(detector := self._loaded(), Detector):
             min_score = detector.min_score
@@ -117,7 +123,7 @@ class Scanner:
             looks = scanning.detected(video, self._run_function, self.rate or _RATE)
         with staging_folder(scans / _STAGING / "scan") as staging:
             passes = scanning.scan(video, looks, staging, min_score, self.per_track)
-            (staging / VIEW_FILE).write_bytes(encode_image(video.first_frame(), ".jpg", 80))
+            (staging / VIEW_FILE).write_bytes(encode_image(video.first.rgb(), ".jpg", 80))
             Scan.of(video.size, video.seconds, passes).write(staging)
             # Ray may repeat a task that it thinks was lost.
             if not (scans / entry.folder / SCAN_FILE).exists():
@@ -172,7 +178,9 @@ def catalogue_in(folder: Path, command: str, mark: str = _LOCK) -> Iterator[Cata
     with FileLock(folder / _LOCK):
         catalogue = Catalogue.read(folder) or Catalogue(command)
         if catalogue.command != command:
-            raise InputError(f"{folder} is from `vreid {catalogue.command}`. Choose another folder.")
+            raise InputError(
+                f"{folder} is from `vreid {catalogue.command}`. Choose another folder."
+            )
         catalogue.write(folder)
         yield catalogue
 

@@ -1,5 +1,7 @@
 """Links a survey's passes into journeys, and embeds each crop only once."""
 
+from __future__ import annotations
+
 import logging
 import shutil
 from collections import defaultdict

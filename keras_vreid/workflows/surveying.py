@@ -208,7 +208,9 @@ def _by_camera(
     """Adds the shapes for every camera to each one's own, and refuses a mistyped camera."""
     unknown = sorted(shapes.keys() - {*cameras, EVERY_CAMERA})
     if unknown and (bare := [camera for camera in cameras if camera not in shapes]):
-        raise InputError(f'{file}: no video is of camera "{unknown[0]}". {suggest(unknown[0], bare)}')
+        raise InputError(
+            f'{file}: no video is of camera "{unknown[0]}". {suggest(unknown[0], bare)}'
+        )
     common = shapes.get(EVERY_CAMERA, [])
     return defaultdict(lambda: common, {name: own + common for name, own in shapes.items() if name})
 
@@ -278,7 +280,7 @@ def _sighting_rows(counts: list[CameraCount], per_track: int) -> list[list[Any]]
             vehicle, clip = each.vehicle, count.entries[each.vehicle.clip].clip
             labels = each.track, vehicle.vehicle_class, vehicle.direction
             rows += [
-                [f"{SCANS}/{crop.file}", count.camera, clip.spell(crop.seconds), *labels]
+                [f"{SCANS}/{crop.file}", count.camera, clip.crop_time(crop.seconds), *labels]
                 for crop in best_crops(vehicle.crops, per_track)
             ]
     return rows

@@ -1,8 +1,10 @@
+import hashlib
 import json
 
 import cv2
 import numpy as np
 import pytest
+from road_video import detect_colours, film
 from support import run_vreid
 
 import keras_vreid as vreid
@@ -87,25 +89,54 @@ def test_each_vehicle_keeps_its_sharp_whole_crops(video, tmp_path, write):
     assert cv2.imread(str(result.sheet)).shape[1] > 6 * 128
 
 
-def test_each_frame_is_decoded_once_and_times_are_its_own(video, tmp_path, monkeypatch):
-    calls, real = [], cv2.VideoCapture
+def test_a_rerun_follows_corrections_and_keeps_the_users_labels(video, tmp_path):
+    out, boxes = tmp_path / "out", mot(tmp_path)
+    first = vreid.crop(video, boxes, out, camera="a", start=100, classes=[2])
+    assert set(vreid.read_sightings(out).time) == {101.2, 101.9, 103.0}
+    second = vreid.crop(video, boxes, out, camera="a", start=100)
+    assert (first.tracks, second.tracks, len(vreid.read_sightings(out))) == (1, 2, 6)
+    assert sorted(out.glob("video-*")) == [second.sheet.with_suffix(""), second.sheet]
 
-    class Watched:
-        def __init__(self, *arguments):
-            self._real = real(*arguments)
+    header, *rows = second.manifest.read_text().splitlines()
+    second.manifest.write_text("\n".join([f"{header},vehicle", *(f"{row},mine" for row in rows)]))
+    assert vreid.crop(video, boxes, out, camera="a", start=200).is_new
+    crops = vreid.read_sightings(out)
+    assert (len(crops), crops.time.min(), set(crops.vehicle)) == (6, 201.2, {"mine"})
+    with pytest.raises(vreid.InputError, match="values of your own"):
+        vreid.crop(video, boxes, out, camera="a", start=200, per_track=1)
+    assert len(vreid.read_sightings(out)) == 6
 
-        def get(self, what):
-            return 25.0 if what == cv2.CAP_PROP_FPS else self._real.get(what)
 
-        def __getattr__(self, name):
-            calls.append(name)
-            return getattr(self._real, name)
+def test_a_detector_serves_without_boxes_and_a_grown_file_replaces_its_start(tmp_path):
+    def traffic(t):
+        return [("car", 100 * t, 20), ("bus", 100 * t - 400, 90)]
 
-    monkeypatch.setattr(cv2, "VideoCapture", Watched)
-    result = vreid.crop(video, mot(tmp_path), tmp_path / "out", camera="a", start=100)
-    assert calls.count("retrieve") <= calls.count("grab") == FRAMES
-    assert not {"set", "read"} & set(calls)
-    assert set(vreid.read_sightings(result.manifest).time) == {101.2, 101.9, 103.0}
+    for seconds, start, tracks in ((3, 0, 1), (7, 5, 2)):
+        file = film(tmp_path / "live.ts", traffic, seconds)
+        vreid.crop(file, out=tmp_path / "out", camera="a", start=start, detector=detect_colours)
+        assert len(set(vreid.read_sightings(tmp_path / "out").track)) == tracks
+
+
+def test_a_folder_from_version_0_3_keeps_its_videos_and_takes_more(video, tmp_path):
+    identity = video.read_bytes()[: 1 << 20] + repr((video.stat().st_size, "a", 5.0)).encode()
+    name = f"video-{hashlib.sha256(identity).hexdigest()[:10]}"
+    (tmp_path / "out").mkdir()
+    old = f"path,camera,time,track\n{name}/t00001_f0000001.jpg,a,5.0,{name}-1\n"
+    (tmp_path / "out" / "sightings.csv").write_text(old)
+    assert not vreid.crop(video, mot(tmp_path), tmp_path / "out", camera="a", start=5).is_new
+    result = vreid.crop(video, mot(tmp_path), tmp_path / "out", camera="b", start=5)
+    assert result.manifest.read_text().startswith(old)
+    assert result.crops == 6
+
+
+def test_a_clip_with_no_vehicles_does_not_stop_the_others(video, tmp_path):
+    (tmp_path / "empty.txt").touch()
+    (tmp_path / "people.txt").write_text(f"{FRAMES},1,5,70,20,24,0.9,0")
+    names = "empty.txt", "people.txt", mot(tmp_path).name
+    rows = "".join(f"{video},{name},{name},0\n" for name in names)
+    (tmp_path / "videos.csv").write_text(f"video,boxes,camera,start\n{rows}")
+    results = vreid.crop_videos(tmp_path / "videos.csv", tmp_path / "out")
+    assert [each.tracks for each in results] == [0, 0, 2]
 
 
 def test_what_is_ambiguous_is_asked_about(video, tmp_path):
@@ -135,9 +166,9 @@ def test_videos_join_one_manifest_once_with_their_own_tracks(video, tmp_path):
         result = json.loads(
             run_vreid("crop", tmp_path / "videos.csv", "-o", tmp_path / "out", "--json").stdout
         )
-        assert [each["is_new"] for each in result["videos"]] == [is_new] * 3
+        assert [each["is_new"] for each in result["videos"]] == [is_new, False, is_new]
         crops = vreid.read_sightings(result["manifest"])
-        assert (len(crops), len(set(crops.track)), set(crops.camera)) == (18, 6, {"=a", "<b>"})
+        assert (len(crops), len(set(crops.track)), set(crops.camera)) == (12, 4, {"=a", "<b>"})
     assert ",'=a," in (tmp_path / "out" / "sightings.csv").read_text()
     with pytest.raises(vreid.InputError, match="cannot be compared"):
         vreid.crop(video, tmp_path / "boxes.txt", tmp_path / "out", camera="c", start=0)
