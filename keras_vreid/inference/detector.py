@@ -67,7 +67,11 @@ class Detector:
         self.rate = self._network.rate
         self.identity = f"{self._network.identity} {self._classes} {self.min_score}"
         self._model = model if model == "detr" else path
-        self._options = {"classes": classes, "min_score": min_score, "size": size}
+        self._options: dict[str, object] = {
+            "classes": classes,
+            "min_score": min_score,
+            "size": size,
+        }
         self._options |= {"engine": engine, "precision": precision}
 
     def __call__(self, frame: Pixels) -> Detections:

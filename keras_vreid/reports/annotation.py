@@ -65,7 +65,7 @@ def annotate_video(count: CameraCount, clip: int, file: Path) -> None:
                 for row, (name, times) in enumerate(tallies.items(), start=1):
                     text = f"{name}: {times.searchsorted(now, 'right')}"
                     _write(pixels, text, (4, row * max(22, size[1] // 30)), _YELLOW, 0.6)
-                picture = av.VideoFrame.from_ndarray(pixels, "rgb24")
+                picture = av.VideoFrame.from_ndarray(np.asarray(pixels, np.uint8), "rgb24")
                 picture.pts = stamp = max(stamp + 1, round(1000 * frame.seconds))
                 picture.time_base = _MILLISECONDS
                 output.mux(stream.encode(picture))

@@ -30,10 +30,11 @@ def parts_of_passes(tracks: list[Pass], across_clips: bool = False) -> list[list
         # Only a track that starts on this one's course can continue it.
         reach = firsts.searchsorted(earlier.track.last + earlier.longest_gap, "right")
         expected = earlier.boxes_at(firsts[place + 1 : reach])
-        for later in place + 1 + np.flatnonzero(overlaps(expected, first_boxes[place + 1 : reach])):
+        (on_course,) = np.nonzero(overlaps(expected, first_boxes[place + 1 : reach]))
+        for later in (place + 1 + on_course).tolist():
             is_settled = across_clips and earlier.track.clip == ends[later].track.clip
             if not is_settled and (fit := _fit(earlier, ends[later])) >= _LEAST_OVERLAP:
-                links.append((-fit, place, int(later)))
+                links.append((-fit, place, later))
 
     following: dict[int, int] = {}
     continuations: set[int] = set()

@@ -60,7 +60,7 @@ def measure_motion(earlier: Pixels, later: Pixels, frame_size: tuple[int, int]) 
     changed = cv2.blur(cv2.absdiff(earlier, later), (5, 5))[rows, columns] > _NOISE_LEVELS
     after, is_found = before.copy(), np.ones(len(before), bool)
     if changed.any():
-        after[changed], status, error = cv2.calcOpticalFlowPyrLK(  # type: ignore[call-overload]
+        after[changed], status, error = cv2.calcOpticalFlowPyrLK(
             earlier,
             later,
             before[changed],

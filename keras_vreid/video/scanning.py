@@ -122,7 +122,8 @@ def scan(
     video: Video, looks: Iterable[Look], folder: Path, min_score: float, per_track: int
 ) -> list[Pass]:
     """Returns the video's passes in order of time, and writes their crops into `folder`."""
-    tracker, tracks = Tracker(video.size, min_score), []
+    tracker = Tracker(video.size, min_score)
+    tracks: list[Pass] = []
     choices: dict[Track, CropChoice] = {}
 
     def finish(track: Track) -> None:

@@ -1,6 +1,6 @@
 """Joins detections into tracks, with optical flow between the frames that were detected."""
 
-from collections import Counter
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -37,7 +37,7 @@ class Track:
     path: list[Numbers]
     given_id: int
     unconfirmed: list[Numbers] = field(default_factory=list)
-    votes: Counter[str] = field(default_factory=Counter)
+    votes: dict[str, float] = field(default_factory=lambda: defaultdict(float))
     score: float = 0.0
     missed_seconds: float = 0.0
     velocity: Numbers = field(default_factory=lambda: np.zeros(4))
