@@ -1,6 +1,7 @@
 from support import ROOT, run_python
 
 ON_JAX = [
+    "tests/inference/test_transformer.py::test_it_is_stored_and_embeds_on_any_backend",
     "tests/layers",
     "tests/training/test_losses.py",
     "tests/training/test_datasets.py",

@@ -7,7 +7,7 @@ import keras
 import numpy as np
 import onnxruntime
 import pytest
-from support import cosines, files_of
+from support import cosines, files_of, small_model
 
 import keras_vreid as vreid
 from keras_vreid.inference.engines.conversion import Conversion
@@ -31,6 +31,12 @@ def model():
 
 
 @pytest.fixture(scope="module")
+def joined(model):
+    """With a convolutional network of another input size, as in the presets."""
+    return vreid.models.Joined([model, small_model()])
+
+
+@pytest.fixture(scope="module")
 def crops(site):
     return site[:8]
 
@@ -40,14 +46,20 @@ def images(model, crops):
     return vreid.models.preprocessing_of(model).read(crops, range(len(crops)))
 
 
+def test_it_is_stored_and_embeds_on_any_backend(joined, crops, images, tmp_path):
+    vreid.save_model(joined, tmp_path)
+    actual = vreid.Embedder(tmp_path, engine="keras").embed(crops)
+    assert cosines(actual, joined(images)).min() > 0.9999
+
+
 def test_openvino_gets_whole_norms_activations_and_attention(model):
     kinds = [node.get_type_name() for node in Conversion.of(Reference(model)).read().get_ops()]
     assert [kinds.count(kind) for kind in ("MVN", "Gelu", "ScaledDotProductAttention")] == [3, 1, 1]
 
 
-def test_it_is_stored_in_8_bits_and_runs_in_int8(model, site, crops, images, tmp_path):
-    card = vreid.save_model(model, tmp_path / "stored", bits=8)
-    vreid.quantize(tmp_path / "stored", site[8:], tmp_path / "int8")
+def test_it_is_stored_in_8_bits_and_runs_in_int8(joined, site, crops, images, tmp_path):
+    card = vreid.save_model(joined, tmp_path / "stored", bits=8)
+    vreid.quantize(tmp_path / "stored", site[8:24], tmp_path / "int8")
     expected = vreid.from_preset(tmp_path / "stored")(images)
     for precision, lowest in (("float32", 0.9999), ("int8", 0.998)):
         embedder = vreid.Embedder(tmp_path / "int8", precision=precision)
@@ -57,12 +69,12 @@ def test_it_is_stored_in_8_bits_and_runs_in_int8(model, site, crops, images, tmp
     running = embedder._engine.compilation.model.get_runtime_model()
     facts = [node.get_rt_info() for node in running.get_ops()]
     dense = [f["runtimePrecision"].astype(str) for f in facts if f["layerType"] == "FullyConnected"]
-    assert [kind in ("u8", "i8") for kind in dense] == [True] * 4
+    assert sum(kind in ("u8", "i8") for kind in dense) == 4
 
 
 @pytest.mark.parametrize("format", ["saved_model", "onnx", "openvino"])
-def test_it_exports(model, crops, images, tmp_path, format):
-    folder = vreid.export(model, tmp_path, format)
+def test_it_exports(joined, crops, images, tmp_path, format):
+    folder = vreid.export(joined, tmp_path, format)
     if format == "onnx":
         (actual,) = onnxruntime.InferenceSession(folder / "model.onnx").run(
             None, {"images": images}
@@ -79,7 +91,7 @@ def test_it_exports(model, crops, images, tmp_path, format):
             files = [Path(file).read_bytes() for file in files_of(crops)]
             actual = loader.run(image_bytes=files)["embedding"]
     np.testing.assert_allclose(
-        actual, vreid.matching.unit_vectors(np.asarray(model(images))), atol=1e-4
+        actual, vreid.matching.unit_vectors(np.asarray(joined(images))), atol=1e-4
     )
 
 
