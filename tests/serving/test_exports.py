@@ -19,6 +19,7 @@ from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
 
 import keras_vreid as vreid
 from keras_vreid.data.images import Preprocessing, decode_image, read_image, resize
+from keras_vreid.internals import all_layers
 from keras_vreid.models.folding import fold_batch_norm
 from keras_vreid.serving.decoding import decode_batch
 from keras_vreid.serving.versions import add_version
@@ -219,4 +220,4 @@ def test_folding_keeps_the_outputs_and_spares_a_convolution_with_two_readers():
     model.set_weights([rng.uniform(0.5, 2, weight.shape) for weight in model.weights])
     folded, batch = fold_batch_norm(model), rng.normal(size=(2, 8, 8, 3))
     assert np.allclose(folded(batch), model(batch), atol=1e-3)
-    assert sum("Batch" in type(layer).__name__ for layer in folded._flatten_layers()) == 1
+    assert sum("Batch" in type(layer).__name__ for layer in all_layers(folded)) == 1
