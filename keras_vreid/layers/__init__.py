@@ -21,6 +21,7 @@ from keras_vreid.layers.embedding import BatchNormNeck, GeneralizedMeanPooling, 
 from keras_vreid.layers.familiarity import Familiarity
 from keras_vreid.layers.marks import BicubicInput, Tolerance
 from keras_vreid.layers.resize import Resize
+from keras_vreid.layers.site_correction import SiteCorrection
 from keras_vreid.layers.spatial_normalization import SpatialNormalization
 from keras_vreid.layers.transformer import LayerScale, PatchTokens, SelfAttention
 
@@ -47,6 +48,7 @@ __all__ = [
     "RandomWindow",
     "Resize",
     "SelfAttention",
+    "SiteCorrection",
     "SpatialNormalization",
     "SquaredDifference",
     "Tolerance",

@@ -1,4 +1,4 @@
-"""A layer that recognizes the cameras which a model was adapted to, from a crop alone."""
+"""A layer in models that were adapted by 0.3.0 or earlier. It is kept so that they open."""
 
 from typing import Any
 
@@ -7,14 +7,13 @@ from keras import ops
 
 from keras_vreid.layers.base import Shape, Tensor, serializable
 
-# With half as many, a fifth of other daytime cameras' crops pass as familiar.
 _CELLS = 16
 # In levels. It keeps the noise of a dark crop from dominating the logarithm.
 _BLACK = 8.0
 _UNFAMILIAR_DISTANCE = 1.5
 
 
-def thumbnails(images: Tensor) -> Tensor:
+def _thumbnails(images: Tensor) -> Tensor:
     """Returns each image's coarse layout of colour, flat and above zero."""
     cell = tuple(max(1, side // _CELLS) for side in images.shape[1:3])
     means = ops.average_pool(images, cell, cell, data_format="channels_last")
@@ -39,7 +38,7 @@ class Familiarity(keras.layers.Layer):
         self.input_spec = keras.InputSpec(ndim=4)
 
     def build(self, input_shape: Shape) -> None:
-        width = thumbnails(ops.zeros((1, *input_shape[1:]))).shape[1]
+        width = _thumbnails(ops.zeros((1, *input_shape[1:]))).shape[1]
         fixed = {"trainable": False, "autocast": False}
         self.typical = self.add_weight((width,), "ones", name="typical", **fixed)
         self.whitening = self.add_weight((width, width), "zeros", name="whitening", **fixed)
@@ -47,7 +46,7 @@ class Familiarity(keras.layers.Layer):
 
     def call(self, inputs: Tensor) -> Tensor:
         # Centred before the logarithm, which an engine in bfloat16 would otherwise round coarsely.
-        centred = ops.log(thumbnails(ops.cast(inputs, self.variable_dtype)) / self.typical)
+        centred = ops.log(_thumbnails(ops.cast(inputs, self.variable_dtype)) / self.typical)
         offsets = ops.matmul(centred, self.whitening)[:, None] - self.centres
         distance = ops.sqrt(ops.min(ops.sum(ops.square(offsets), axis=2), axis=1, keepdims=True))
         share = (_UNFAMILIAR_DISTANCE - distance) / (_UNFAMILIAR_DISTANCE - 1)

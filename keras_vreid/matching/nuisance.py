@@ -1,76 +1,110 @@
-"""The directions in which one vehicle's embeddings differ from camera to camera."""
+"""Estimates how much to scale each direction of an embedding, so that one vehicle's views agree.
+
+Each estimate is a square matrix that works on coordinates in a subspace of the embedding. What lies
+outside the subspace is left as it is.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
+from keras_vreid.data.vectors import Vectors
 from keras_vreid.matching.neighbours import Rows
-from keras_vreid.matching.similarity import Vectors
 
-_MOST_DIRECTIONS = 256
-# A camera's offset is trusted halfway after this many matches.
-_MATCHES_FOR_HALF_TRUST = 2.0
-# What is left after the cameras' offsets is partly noise, so its variance gets a smaller weight.
-# That is least where the offsets are small: the model then knows such cameras already.
-_RESIDUAL_WEIGHTS, _WEIGHT_PER_OFFSET = (0.1, 1 / 3), 1.5
-# In a few matches, what is left is mostly those vehicles' own marks.
-_MATCHES_FOR_HALF_WEIGHT = 100
+_FOLDS = 5
+# Each camera's own mean counts as this many matches.
+_MATCHES_FOR_A_MEAN = 0.5
+# Between these shares confirmed on held-out pairs, the estimate from all pairs takes over.
+_CONFIRMED = (0.25, 0.5)
 
 
-class Projection(NamedTuple):
-    """Orthonormal `directions` as rows, and the share of each that is to be removed."""
-
-    directions: Vectors
-    shares: Vectors
-
-    def remove_from(self, vectors: Vectors) -> Vectors:
-        return np.asarray(vectors - (vectors @ self.directions.T * self.shares) @ self.directions)
-
-
-class Nuisance(NamedTuple):
-    """Two projections, to be removed in this order.
+class Differences(NamedTuple):
+    """The differences within pairs of embeddings.
 
     Attributes:
-        offsets: The few directions that tell the cameras apart. Other cameras need them little.
-        residual: The many in which matches still differ, such as colour at night. Under other
-            cameras, those may be what tells vehicles apart.
+        coordinates: Each difference, scaled to length 1, in the subspace.
+        tracks: Shape (2, pairs). The tracks that each pair is from, which decide its fold.
+        size: The embedding size.
     """
 
-    offsets: Projection
-    residual: Projection
+    coordinates: Vectors
+    tracks: Rows
+    size: int
 
-    def remove_from(self, vectors: Vectors) -> Vectors:
-        return self.residual.remove_from(self.offsets.remove_from(vectors))
+    def log_covariance(self, kept: np.ndarray | slice, ridge: float) -> Vectors:
+        rows = self.coordinates[kept]
+        variances, axes = np.linalg.eigh(rows.T @ rows / max(1, len(rows)))
+        return np.asarray((axes * self.log_variances(variances, ridge)) @ axes.T)
+
+    def log_variances(self, variances: Vectors, ridge: float) -> Vectors:
+        """Compares each variance with that outside the subspace. `ridge` is in mean variances."""
+        outside = max(0, 1 - float(variances.sum())) / max(1, self.size - len(variances))
+        return np.log((variances.clip(0) + ridge / self.size) / (outside + ridge / self.size))
 
 
-def find_nuisance(units: Vectors, cameras: Rows, first: Rows, second: Rows) -> Nuisance:
-    """Learns from matched pairs, not from the cameras' means.
+def camera_offsets(coordinates: Vectors, cameras: Rows, matches: Rows) -> Vectors:
+    """Returns what each camera adds to a vehicle's embedding, from `matches` of shape (2, pairs).
 
-    A mean also holds what a camera sees: where it sees only trucks, that is being a truck.
+    A camera's mean is only the prior, since it also holds what the camera sees, such as trucks.
     """
-    differences, places = units[first] - units[second], np.arange(len(first))
-    sides = np.zeros((len(first), cameras.max() + 1), np.float32)
-    sides[places, cameras[first]], sides[places, cameras[second]] = 1, -1
-    pull = _MATCHES_FOR_HALF_TRUST * np.eye(sides.shape[1], dtype=np.float32)
-    of_camera = np.linalg.solve(sides.T @ sides + pull, sides.T @ differences)
-    residuals = differences - sides @ of_camera
-    # In these units, a direction's variance is a multiple of an average direction's noise.
-    noise = np.sqrt(len(first) * np.square(residuals).mean() + 1e-12)
-    # A row for each camera has the same variances as a row for each match.
-    rows = np.linalg.qr(sides, mode="r") @ of_camera / noise
-    offsets, offset_per_residual = _whitening(rows), np.square(rows).sum() / rows.shape[1]
-    weight = float(np.clip(_WEIGHT_PER_OFFSET * offset_per_residual, *_RESIDUAL_WEIGHTS))
-    weight *= len(first) / (len(first) + _MATCHES_FOR_HALF_WEIGHT)
-    return Nuisance(offsets, _whitening(offsets.remove_from(residuals) * (weight**0.5 / noise)))
+    counts = np.bincount(cameras)
+    sums = np.add.reduceat(coordinates, np.cumsum(counts) - counts)
+    weights = _MATCHES_FOR_A_MEAN * np.eye(len(counts))
+    totals = _MATCHES_FOR_A_MEAN * sums / counts[:, None]
+    for one, other in (matches, matches[::-1]):
+        np.add.at(weights, (cameras[one], cameras[one]), 1)
+        np.add.at(weights, (cameras[one], cameras[other]), -1)
+        np.add.at(totals, cameras[one], coordinates[one] - coordinates[other])
+    return np.linalg.solve(weights, totals).astype(np.float32)
 
 
-def _whitening(rows: Vectors) -> Projection:
-    """Shrinks each direction by as much as the rows vary along it."""
-    if len(rows) < rows.shape[1]:
-        variances, mixes = np.linalg.eigh(rows @ rows.T)
-        directions = mixes.T @ rows / np.sqrt(variances.clip(1e-6))[:, None]
-    else:
-        variances, columns = np.linalg.eigh(rows.T @ rows)
-        directions = columns.T
-    kept = np.flatnonzero(variances > 0.1)[-_MOST_DIRECTIONS:]
-    return Projection(directions[kept], 1 - 1 / np.sqrt(1 + variances[kept]))
+def offset_removal(offsets: Vectors, counts: Rows, typical_variance: float) -> Vectors:
+    """Shrinks each direction in which the cameras' offsets vary more than is typical."""
+    centred = offsets - np.average(offsets, axis=0, weights=counts)
+    variances, axes = np.linalg.eigh((centred.T * counts) @ centred / counts.sum())
+    return ((axes / (1 + variances / typical_variance)) @ axes.T).astype(np.float32)
+
+
+def held_out_scaling(
+    same: Differences, other: Differences | None, ridge: float, power: float
+) -> Vectors:
+    """Shrinks directions in which `same` varies more than `other`, and stretches the opposite.
+
+    Pairs vary much along directions that were chosen from those very pairs. So each direction's
+    variances are measured again, on pairs that were held out when it was chosen. False matches
+    then differ no less than other look-alikes do, and change nothing.
+
+    Args:
+        same: Pairs that are taken to show one vehicle.
+        other: Pairs of look-alikes. None stands for pairs that vary alike in every direction.
+        ridge: Added to every variance, as a multiple of the mean variance.
+        power: A direction is scaled by its ratio of variances to this power.
+    """
+    sides = [(1, same)] if other is None else [(1, same), (-1, other)]
+
+    def directions(fold: int) -> tuple[Vectors, Vectors]:
+        logs = [s * d.log_covariance((d.tracks % _FOLDS != fold).all(0), ridge) for s, d in sides]
+        return np.linalg.eigh(np.sum(logs, axis=0))
+
+    squares = np.zeros((len(sides), same.coordinates.shape[1]), np.float32)
+    for fold in range(_FOLDS):
+        axes = directions(fold)[1]
+        for total, (_, pairs) in zip(squares, sides, strict=True):
+            tested = pairs.coordinates[pairs.tracks[0] % _FOLDS == fold]
+            total += np.square(tested @ axes).sum(axis=0) / len(pairs.coordinates)
+    logs = [s * d.log_variances(total, ridge) for total, (s, d) in zip(squares, sides, strict=True)]
+    held_out = rising_fit(np.sum(logs, axis=0))
+    from_all, axes = directions(fold=-1)
+    spread = from_all - from_all.mean()
+    trust = np.interp(held_out @ spread / (spread @ spread + 1e-12), _CONFIRMED, (0, 1))
+    log_ratios = held_out + trust * (from_all - held_out)
+    return ((axes * np.exp(-power * log_ratios)) @ axes.T).astype(np.float32)
+
+
+def rising_fit(values: Vectors) -> Vectors:
+    """Returns the nearest sequence that never falls: isotonic regression, by its min-max form."""
+    sums, places = np.r_[0, np.cumsum(values, dtype=np.float64)], np.arange(len(values))
+    lengths = places - places[:, None] + 1
+    means = (sums[1:] - sums[:-1, None]) / np.maximum(lengths, 1)
+    lowest = np.minimum.accumulate(means[:, ::-1], axis=1)[:, ::-1]
+    return np.where(lengths > 0, lowest, -np.inf).max(axis=0).astype(np.float32)

@@ -8,11 +8,27 @@ from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
 from keras_vreid.data.sightings import Sightings
+from keras_vreid.data.vectors import Vectors, as_vectors, unit_vectors
 from keras_vreid.errors import InputError
 from keras_vreid.formats import require_readable
-from keras_vreid.matching.similarity import Vectors, as_vectors, unit_vectors
+from keras_vreid.matching.neighbours import Rows, paired_cosines
+from keras_vreid.matching.nuisance import (
+    Differences,
+    camera_offsets,
+    held_out_scaling,
+    offset_removal,
+)
+from keras_vreid.matching.site_pairs import find_pairs
+from keras_vreid.matching.site_sample import SiteSample, sample_site
+from keras_vreid.matching.tracks import cameras_and_times
 
 SITE_FIT_FORMAT = 1
+# Any fewer leave too little to hold out.
+FEWEST_MATCHES = 20
+
+_MOST_DIRECTIONS, _LEAST_CHANGE, _ROUNDS = 256, 0.02, 3
+_RIDGE, _POWER = 1.0, 1.0
+_FRAME_RIDGE, _FRAME_POWER = 3.0, 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,8 +77,14 @@ class SiteFit:
     def summary(self) -> str:
         """Says in one sentence what the fit does."""
         if self.is_identity:
-            return "Site fit changed nothing: it found no difference between cameras to remove."
-        return f"Site fit removed what differs between {self.cameras} cameras."
+            return (
+                f"Site fit changed nothing, as it needs {FEWEST_MATCHES} pairs of vehicles "
+                "that look alike on different cameras."
+            )
+        return (
+            f"Site fit reduced the differences between {self.cameras} cameras, "
+            f"learning from {self.matches:,} pairs of vehicles that look alike."
+        )
 
     def to_bytes(self) -> bytes:
         """Returns the fit as a safetensors file, for `from_bytes`."""
@@ -84,13 +106,75 @@ class SiteFit:
 
 
 def fit_site(embeddings: ArrayLike, sightings: Sightings) -> SiteFit:
-    """Learns what differs between cameras. It never reads `vehicle`."""
+    """Learns what differs between one vehicle's views at a site, from embeddings and cameras.
+
+    It never reads `vehicle`, uses times and tracks where there are any, and leaves out rows that
+    have no camera. With one camera, or too few likely matches, the fit changes nothing.
+
+    Args:
+        embeddings: A row for each sighting.
+        sightings: Their order and their paths make no difference.
+    """
     units = unit_vectors(as_vectors(embeddings, len(sightings)))
-    names = [] if sightings.camera is None else sorted(set(sightings.camera) - {""})
-    groups = [units[sightings.camera == name] for name in names]
-    means = np.array([g.mean(axis=0, dtype=np.float64) for g in groups if len(g) >= 20], np.float32)
-    if len(means) < 2:
-        return SiteFit.identity(units.shape[1], len(names))
-    mean = means.mean(axis=0)
-    directions = np.linalg.svd(means - mean, full_matrices=False)[2][: min(len(means) - 1, 16)]
-    return SiteFit(mean, directions, np.zeros(len(directions), np.float32), len(names))
+    names = cameras_and_times(sightings)[0]
+    usable = (names != "") & units.any(axis=1)
+    nothing = SiteFit.identity(units.shape[1], len(set(names[usable])))
+    if nothing.cameras < 2 or usable.sum() < 2 * FEWEST_MATCHES:
+        return nothing
+    site = sample_site(units if usable.all() else units[usable], sightings[usable])
+    if site.cameras[-1] == 0 or len(site.cameras) < 2 * FEWEST_MATCHES:
+        return nothing
+    mean = site.vectors.mean(axis=0)
+    basis = _principal_subspace(np.concatenate([site.vectors - mean, site.frame_offsets]))
+    transform, matches = _fit_transform(site._replace(vectors=site.vectors - mean), basis)
+    if matches < FEWEST_MATCHES:
+        return nothing
+    # A rotation changes no cosine, so only the left singular vectors are needed.
+    axes, scales, _ = np.linalg.svd(transform)
+    kept = np.abs(scales - 1) > _LEAST_CHANGE
+    return SiteFit(mean, axes.T[kept] @ basis.T, scales[kept], nothing.cameras, matches)
+
+
+def _principal_subspace(rows: Vectors) -> Vectors:
+    """Returns orthonormal columns that hold most of the rows' variance, by subspace iteration."""
+    rank = min(_MOST_DIRECTIONS, *rows.shape)
+    basis = np.random.default_rng(0).standard_normal((rows.shape[1], rank), dtype=np.float32)
+    for _ in range(2):
+        basis = np.linalg.qr(rows.T @ (rows @ basis))[0]
+    return basis
+
+
+def _fit_transform(site: SiteSample, basis: Vectors) -> tuple[Vectors, int]:
+    """Alternates between finding matches and fitting to them.
+
+    Returns a matrix for coordinates in `basis`, and the number of matches in the last round.
+    """
+    coordinates, size = site.vectors @ basis, len(basis)
+    outside = site.vectors - coordinates @ basis.T
+    variance, counts = max(float(site.vectors.var()), 1e-12), np.bincount(site.cameras)
+
+    def without_offsets(matches: Rows) -> Vectors:
+        return offset_removal(camera_offsets(coordinates, site.cameras, matches), counts, variance)
+
+    def differences(pairs: Rows, transform: Vectors) -> Differences:
+        inside = (coordinates[pairs[0]] - coordinates[pairs[1]]) @ transform
+        squares = lengths[pairs].sum(axis=0) - 2 * paired_cosines(outside, *pairs)
+        squares = squares.clip(1e-12) + np.square(inside).sum(axis=1)
+        return Differences(inside / np.sqrt(squares)[:, None], pairs, size)
+
+    lengths = np.square(outside).sum(axis=1)
+    of_frames = np.eye(basis.shape[1], dtype=np.float32)
+    if len(np.unique(site.frame_tracks)) >= FEWEST_MATCHES:
+        tracks = np.stack([site.frame_tracks] * 2)
+        frames = Differences(unit_vectors(site.frame_offsets) @ basis, tracks, size)
+        of_frames = held_out_scaling(frames, None, _FRAME_RIDGE, _FRAME_POWER)
+    transform = without_offsets(np.zeros((2, 0), np.int64)) @ of_frames
+    for _ in range(_ROUNDS):
+        units = unit_vectors(np.hstack([coordinates @ transform, outside]))
+        matches, look_alikes = find_pairs(units, site.cameras, site.times)
+        if matches.shape[1] < FEWEST_MATCHES:
+            break
+        transform = without_offsets(matches) @ of_frames
+        same, other = (differences(pairs, transform) for pairs in (matches, look_alikes))
+        transform = transform @ held_out_scaling(same, other, _RIDGE, _POWER)
+    return transform, matches.shape[1]

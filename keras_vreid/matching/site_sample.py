@@ -1,0 +1,96 @@
+"""Reduces a site's crops to the tracks that site fit learns from, whatever the rows' order."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from keras_vreid.data.clocks import Seconds
+from keras_vreid.data.sightings import Sightings
+from keras_vreid.data.vectors import Vectors, unit_vectors
+from keras_vreid.matching.near_duplicates import near_duplicates
+from keras_vreid.matching.neighbours import Rows
+from keras_vreid.matching.tracks import camera_means, cameras_and_times, track_codes
+
+# Every track is compared with every other, so there is a limit to how many are taken.
+MOST_TRACKS = 3000
+
+_NEIGHBOURHOOD, _MOST_FRAMES, _COMPARED_AT_ONCE = 12, 3000, 1500
+
+
+class SiteSample(NamedTuple):
+    """Tracks in order of camera, and some frames of those that have several.
+
+    Attributes:
+        vectors: The mean of each track's unit vectors.
+        cameras: Numbers from 0, with none left out.
+        times: NaN where unknown.
+        frame_offsets: How a frame differs from its track's mean.
+        frame_tracks: A number for each of those frames' tracks.
+    """
+
+    vectors: Vectors
+    cameras: Rows
+    times: Seconds
+    frame_offsets: Vectors
+    frame_tracks: Rows
+
+
+def sample_site(units: Vectors, sightings: Sightings) -> SiteSample:
+    """Takes rows that all have a camera."""
+    names, times = cameras_and_times(sightings)
+    cameras = np.unique(names.astype(str), return_inverse=True)[1]
+    checksums = units.view(np.int32).sum(axis=1)
+    order = np.lexsort((times, checksums, units[:, 0], cameras))
+    units, cameras, times = units[order], cameras[order], times[order]
+
+    codes = _joined_by_looks(units, track_codes(units, sightings[order]), cameras, times)
+    _, first, codes = np.unique(codes, return_index=True, return_inverse=True)
+    # Numbered by their first rows, so that the numbers owe nothing to the user's track ids.
+    first, tracks = np.sort(first), np.argsort(np.argsort(first))[codes]
+    vectors, starts = _means(units, tracks), np.full(len(first), np.nan)
+    np.fmin.at(starts, tracks, times)
+    frames = evenly(np.flatnonzero(np.bincount(tracks)[tracks] > 1), _MOST_FRAMES)
+    taken = _neighbourhoods(vectors, cameras[first])
+    return SiteSample(
+        vectors[taken],
+        np.unique(cameras[first][taken], return_inverse=True)[1],
+        starts[taken],
+        units[frames] - vectors[tracks[frames]],
+        tracks[frames],
+    )
+
+
+def evenly(rows: Rows, most: int) -> Rows:
+    return rows[np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(int)]
+
+
+def _means(units: Vectors, tracks: Rows) -> Vectors:
+    order, counts = np.argsort(tracks, kind="stable"), np.bincount(tracks)
+    if len(counts) == len(units):
+        return units[order]
+    sums = np.add.reduceat(units[order], np.cumsum(counts) - counts)
+    return sums / counts[:, None].astype(np.float32)
+
+
+def _joined_by_looks(units: Vectors, codes: Rows, cameras: Rows, times: Seconds) -> Rows:
+    """Gives one code to a camera's near duplicates, which must not be taken for look-alikes."""
+    _, first, codes = np.unique(codes, return_index=True, return_inverse=True)
+    vectors, joined = _means(units, codes), np.arange(len(first))
+    for camera in range(cameras[-1] + 1):
+        own = np.flatnonzero(cameras[first] == camera)
+        # A busy camera is taken in runs that are close in time or, without times, in looks.
+        looks = vectors[own] @ (units[first[own].min()] - units[first[own].max()])
+        own = own[np.lexsort((first[own], looks, times[first[own]]))]
+        for run in np.array_split(own, -(-len(own) // _COMPARED_AT_ONCE)):
+            joined[run] = run[near_duplicates(vectors[run])]
+    return joined[codes]
+
+
+def _neighbourhoods(vectors: Vectors, cameras: Rows) -> Rows:
+    """Picks tracks along with those most like them, as a plain sample would hold few matches."""
+    everything = np.arange(len(vectors))
+    if len(vectors) <= MOST_TRACKS:
+        return everything
+    units = unit_vectors(vectors - camera_means(vectors, cameras)[cameras])
+    cosines = units[evenly(everything, MOST_TRACKS // _NEIGHBOURHOOD)] @ units.T
+    return np.unique([np.argpartition(row, -_NEIGHBOURHOOD)[-_NEIGHBOURHOOD:] for row in cosines])
