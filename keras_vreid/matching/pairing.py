@@ -61,7 +61,7 @@ def pair_tracks(vectors: Vectors, cameras: Rows, times: Seconds | None) -> Score
         if timed:
             # With many cameras, the counts of travel times cost more than all the rest.
             if len(timed.pairs) <= _FEW_CAMERA_PAIRS or number in _TIMING_ROUNDS:
-                temporal = _temporal_log_odds(timed, probability)
+                temporal = temporal_log_odds(timed, probability)
             further = _further_along(first, second, probability, len(units))
             if number in _ROUTE_ROUNDS:
                 looks.mark_returns(probability)
@@ -170,7 +170,7 @@ def _further_along(first: Rows, second: Rows, probability: Values, count: int) -
     return paths[first, second]
 
 
-def _temporal_log_odds(timed: TimedPairs, probability: Values) -> Values:
+def temporal_log_odds(timed: TimedPairs, probability: Values) -> Values:
     fold, ratios = (timed.first + timed.second) % FOLDS, np.empty(len(probability))
     matches = timed.histogram(probability, fold, FOLDS)
     for span, of_pair, of_gap in held_out_ratios(timed, matches, (_PULL,)):

@@ -6,7 +6,7 @@ from keras_vreid.data.clocks import Seconds
 from keras_vreid.data.vectors import Vectors
 from keras_vreid.matching.fusion_fit import TimedPairs, Values
 from keras_vreid.matching.neighbours import Rows
-from keras_vreid.matching.pairing import _temporal_log_odds
+from keras_vreid.matching.pairing import temporal_log_odds
 
 _NEIGHBOURS, _MOST_MATCHES, _LOOK_ALIKES = 10, 8, 4
 # With times, a candidate whose looks trail the best by these log-odds can still win.
@@ -95,6 +95,6 @@ def _with_times(
     timed = TimedPairs(first, second, cameras[known], times[known])
     places, temporal = np.flatnonzero(is_timed)[timed.kept], np.zeros(len(scores))
     for _ in range(_TIMING_ROUNDS):
-        temporal[places] = _temporal_log_odds(timed, is_match[places].astype(float))
+        temporal[places] = temporal_log_odds(timed, is_match[places].astype(float))
         is_match = _mutually_best(pairs, scores + temporal, cameras)
     return is_match & (temporal > np.log(_LEAST_TIME_RATIO))
