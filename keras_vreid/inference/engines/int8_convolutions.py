@@ -19,7 +19,14 @@ def find(graph: Any) -> list[Any]:
         for node in graph.get_ordered_ops()
         if node.get_type_name() == "Convolution"
         and node.input_value(1).get_node().get_type_name() == "Constant"
+        and not _cuts_patches(node)
     ]
+
+
+def _cuts_patches(node: Any) -> bool:
+    """A transformer's first layer is a hundredth of its work, but a third of its int8 error."""
+    window = list(node.get_input_shape(1))[2:]
+    return min(window) > 1 and list(node.get_attributes()["strides"]) == window
 
 
 class Limits:
