@@ -105,13 +105,6 @@ def read_row(sightings: Sightings, index: int, decode: Decoder | None = None) ->
         raise ImageError(f"{sightings.place(index)}: {error}") from error
 
 
-def read_stretched(
-    sightings: Sightings, rows: Iterable[int], size: Size, resampling: Resampling
-) -> NDArray[np.float32]:
-    """The former spelling of `Preprocessing.read`."""
-    return Preprocessing(size, resampling).read(sightings, rows)
-
-
 def decode_image(encoded: bytes, name: str = "The image") -> Pixels:
     """Decodes the bytes of an image file, as `read_image` does."""
     if not encoded:
@@ -172,11 +165,6 @@ def as_rgb(image: Any, name: str = "The image") -> Pixels:
                 f"Received values from {low:.3g} to {high:.3g}."
             )
     return pixels
-
-
-def stretch(pixels: Pixels, size: Size, resampling: Resampling = "area") -> NDArray[np.float32]:
-    """The former spelling of `Preprocessing` and `resize`."""
-    return Preprocessing(size, resampling)(pixels)
 
 
 def _resize_bicubic(pixels: Pixels, size: Size) -> NDArray[np.float32]:

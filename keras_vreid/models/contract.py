@@ -49,11 +49,6 @@ def preprocessing_of(model: keras.Model) -> Preprocessing:
     return Preprocessing((height, width), "bicubic" if is_marked else "area")
 
 
-def resampling_of(model: keras.Model) -> Resampling:
-    """The former way to ask for `preprocessing_of`."""
-    return preprocessing_of(model).resampling
-
-
 def tolerance_of(model: keras.Model) -> float | None:
     """Returns the lowest cosine with float32 that the model accepts, if it stores one."""
     marks = [layer for layer in all_layers(model) if isinstance(layer, Tolerance)]

@@ -4,7 +4,7 @@ import json
 import math
 import zipfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -116,10 +116,13 @@ def load_model(path: Path, custom_objects: dict[str, Any] | None = None) -> kera
 
 def _upgraded(model: keras.Model) -> keras.Model:
     """Up to 0.3.0, `QDDLF` marked its join by a name. It has a layer class of its own now."""
-    last: Any = model.layers[-1] if model.layers else None
-    if type(last) is not keras.layers.Concatenate or last.name != "separate_networks":
-        return model
-    return QDDLF([layer for layer in model.layers if isinstance(layer, keras.Model)])
+    layers = getattr(model, "layers", [])
+    if layers and layers[-1].name == "separate_networks":
+        with suppress(InputError):
+            joined = QDDLF([layer for layer in layers if isinstance(layer, keras.Model)])
+            if fingerprint(joined) == fingerprint(model):
+                return joined
+    return model
 
 
 def load_verification_head(path: Path) -> keras.Model:

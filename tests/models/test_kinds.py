@@ -34,10 +34,15 @@ def test_a_siamese_model_is_known_under_any_names():
     assert models.verification_head(siamese).output_shape == (None, 2)
 
 
-def test_a_users_names_do_not_change_a_models_kind():
+def test_a_users_names_do_not_change_a_models_kind(tmp_path):
     base = small_model()
     same = keras.layers.Identity(name="same")(keras.layers.Identity(name="both_sides")(base.output))
     joined = keras.layers.Concatenate(name="separate_networks")([same, base(base.input)])
     model = keras.Model(base.input, joined)
-    assert not is_siamese(model)
-    assert not separate_networks(model)
+    vreid.save_model(model, tmp_path)
+    for each in (model, vreid.from_preset(tmp_path)):
+        assert (is_siamese(each), separate_networks(each), each.output_shape) == (
+            False,
+            [],
+            (None, 32),
+        )
