@@ -16,6 +16,7 @@ from keras_vreid.layers.base import Tensor
 from keras_vreid.layers.context import Mirror
 from keras_vreid.layers.directional_pooling import POOLINGS
 from keras_vreid.layers.familiarity import Familiarity
+from keras_vreid.layers.site_correction import SiteCorrection
 from keras_vreid.models.contract import with_precision
 
 # A map with fewer cells a side than this says too little about where things are.
@@ -40,6 +41,18 @@ class _Path(NamedTuple):
     def joined(cls, paths: Iterable["_Path | None"]) -> "_Path":
         maps, mirrored, undirected = zip(*(path or cls() for path in paths), strict=True)
         return cls(frozenset().union(*maps), any(mirrored), any(undirected))
+
+
+class _WithLength(keras.layers.Layer):
+    """Changes no value, but lets a normalized vector's gradient grow with its input's length.
+
+    Otherwise the regions' parts of a score would add up to zero, and not to the score.
+    """
+
+    def call(self, pair: list[Tensor]) -> Tensor:
+        normalized, vectors = pair
+        length = keras.ops.sqrt(keras.ops.sum(vectors * vectors, axis=-1, keepdims=True) + 1e-24)
+        return normalized * length / keras.ops.stop_gradient(length)
 
 
 class Saliency:
@@ -112,6 +125,8 @@ class Saliency:
             path = path._replace(last_maps=frozenset([id(inputs)]))
             inputs = self._taps[id(inputs)]
         outputs = operation(inputs, *arguments, **options)
+        if isinstance(operation, keras.layers.UnitNormalization | SiteCorrection):
+            outputs = _WithLength(dtype="float32")([outputs, inputs])
         if isinstance(operation, keras.layers.Layer):
             # Nested models may use the same names, which one flat model may not.
             operation.name = f"layer_{id(operation)}"

@@ -12,6 +12,8 @@ from support import cosines, files_of, small_model
 import keras_vreid as vreid
 from keras_vreid.inference.engines.conversion import Conversion
 from keras_vreid.inference.engines.reference import Reference
+from keras_vreid.layers.site_correction import SiteCorrection
+from keras_vreid.matching.site_fit import SiteFit
 from keras_vreid.reports.saliency import Saliency
 from keras_vreid.startup import import_openvino
 from scripts.c_loader import Loader
@@ -95,8 +97,16 @@ def test_it_exports(joined, crops, images, tmp_path, format):
     )
 
 
-def test_it_is_explained_by_its_token_map_alone(model, images):
-    saliency = Saliency(model)
+@pytest.mark.parametrize(
+    "last",
+    [
+        keras.layers.Identity,
+        keras.layers.UnitNormalization,
+        lambda: SiteCorrection.from_fit(SiteFit.identity(384)),
+    ],
+)
+def test_it_is_explained_by_its_token_map_alone(model, images, last):
+    saliency = Saliency(keras.Model(model.input, last()(model.output)))
     embeddings = saliency.embed(images[:2])
     # With a weighted mean of the tokens, the cells' parts add up to the whole dot product.
     parts = saliency.maps(images[:2], embeddings).mean(axis=(1, 2))
