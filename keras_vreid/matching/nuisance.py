@@ -12,10 +12,9 @@ from keras_vreid.data.vectors import Vectors
 from keras_vreid.matching.neighbours import Rows
 
 _FOLDS = 5
-# Each camera's own mean counts as this many matches.
-_MATCHES_FOR_A_MEAN = 0.5
-# Between these shares confirmed on held-out pairs, the estimate from all pairs takes over.
-_CONFIRMED = (0.25, 0.5)
+# The shares of an estimate that held-out pairs must confirm for their own measurements to be used
+# in full, and for the finer estimate from all pairs to be used instead.
+_CONFIRMED_SHARES = (0.0, 0.35, 0.5)
 
 
 class Differences(NamedTuple):
@@ -42,26 +41,15 @@ class Differences(NamedTuple):
         return np.log((variances.clip(0) + ridge / self.size) / (outside + ridge / self.size))
 
 
-def camera_offsets(coordinates: Vectors, cameras: Rows, matches: Rows) -> Vectors:
-    """Returns what each camera adds to a vehicle's embedding, from `matches` of shape (2, pairs).
+def offset_removal(coordinates: Vectors, cameras: Rows, typical_variance: float) -> Vectors:
+    """Shrinks the directions in which cameras' means differ. It takes centred rows, by camera.
 
-    A camera's mean is only the prior, since it also holds what the camera sees, such as trucks.
+    Subtracting the means instead would part a truck's two views where one camera sees only trucks.
+    Shrinking treats both views alike, and costs only a few of many directions.
     """
     counts = np.bincount(cameras)
     sums = np.add.reduceat(coordinates, np.cumsum(counts) - counts)
-    weights = _MATCHES_FOR_A_MEAN * np.eye(len(counts))
-    totals = _MATCHES_FOR_A_MEAN * sums / counts[:, None]
-    for one, other in (matches, matches[::-1]):
-        np.add.at(weights, (cameras[one], cameras[one]), 1)
-        np.add.at(weights, (cameras[one], cameras[other]), -1)
-        np.add.at(totals, cameras[one], coordinates[one] - coordinates[other])
-    return np.linalg.solve(weights, totals).astype(np.float32)
-
-
-def offset_removal(offsets: Vectors, counts: Rows, typical_variance: float) -> Vectors:
-    """Shrinks each direction in which the cameras' offsets vary more than is typical."""
-    centred = offsets - np.average(offsets, axis=0, weights=counts)
-    variances, axes = np.linalg.eigh((centred.T * counts) @ centred / counts.sum())
+    variances, axes = np.linalg.eigh((sums.T / counts) @ sums / counts.sum())
     return ((axes / (1 + variances / typical_variance)) @ axes.T).astype(np.float32)
 
 
@@ -96,8 +84,9 @@ def held_out_scaling(
     held_out = rising_fit(np.sum(logs, axis=0))
     from_all, axes = directions(fold=-1)
     spread = from_all - from_all.mean()
-    trust = np.interp(held_out @ spread / (spread @ spread + 1e-12), _CONFIRMED, (0, 1))
-    log_ratios = held_out + trust * (from_all - held_out)
+    confirmed = held_out @ spread / (spread @ spread + 1e-12)
+    log_ratios = np.interp(confirmed, _CONFIRMED_SHARES, (0, 1, 0)) * held_out
+    log_ratios += np.interp(confirmed, _CONFIRMED_SHARES, (0, 0, 1)) * from_all
     return ((axes * np.exp(-power * log_ratios)) @ axes.T).astype(np.float32)
 
 

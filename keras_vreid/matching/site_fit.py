@@ -14,7 +14,6 @@ from keras_vreid.formats import require_readable
 from keras_vreid.matching.neighbours import Rows, paired_cosines
 from keras_vreid.matching.nuisance import (
     Differences,
-    camera_offsets,
     held_out_scaling,
     offset_removal,
 )
@@ -145,36 +144,31 @@ def _principal_subspace(rows: Vectors) -> Vectors:
 
 
 def _fit_transform(site: SiteSample, basis: Vectors) -> tuple[Vectors, int]:
-    """Alternates between finding matches and fitting to them.
+    """Returns a matrix for coordinates in `basis`, and the number of matches that it is from.
 
-    Returns a matrix for coordinates in `basis`, and the number of matches in the last round.
+    It shrinks the cameras' offsets, then what differs between a track's frames. Then it alternates
+    between finding matches, and scaling by what tells them from look-alikes.
     """
     coordinates, size = site.vectors @ basis, len(basis)
     outside = site.vectors - coordinates @ basis.T
-    variance, counts = max(float(site.vectors.var()), 1e-12), np.bincount(site.cameras)
+    start = offset_removal(coordinates, site.cameras, max(float(site.vectors.var()), 1e-12))
+    if len(np.unique(site.frame_tracks)) >= FEWEST_MATCHES:
+        tracks = np.stack([site.frame_tracks] * 2)
+        frames = Differences(unit_vectors(site.frame_offsets) @ basis, tracks, size)
+        start = start @ held_out_scaling(frames, None, _FRAME_RIDGE, _FRAME_POWER)
+    coordinates, lengths = coordinates @ start, np.square(outside).sum(axis=1)
 
-    def without_offsets(matches: Rows) -> Vectors:
-        return offset_removal(camera_offsets(coordinates, site.cameras, matches), counts, variance)
-
-    def differences(pairs: Rows, transform: Vectors) -> Differences:
-        inside = (coordinates[pairs[0]] - coordinates[pairs[1]]) @ transform
+    def differences(pairs: Rows) -> Differences:
+        inside = coordinates[pairs[0]] - coordinates[pairs[1]]
         squares = lengths[pairs].sum(axis=0) - 2 * paired_cosines(outside, *pairs)
         squares = squares.clip(1e-12) + np.square(inside).sum(axis=1)
         return Differences(inside / np.sqrt(squares)[:, None], pairs, size)
 
-    lengths = np.square(outside).sum(axis=1)
-    of_frames = np.eye(basis.shape[1], dtype=np.float32)
-    if len(np.unique(site.frame_tracks)) >= FEWEST_MATCHES:
-        tracks = np.stack([site.frame_tracks] * 2)
-        frames = Differences(unit_vectors(site.frame_offsets) @ basis, tracks, size)
-        of_frames = held_out_scaling(frames, None, _FRAME_RIDGE, _FRAME_POWER)
-    transform = without_offsets(np.zeros((2, 0), np.int64)) @ of_frames
+    scaling = np.eye(len(start), dtype=np.float32)
     for _ in range(_ROUNDS):
-        units = unit_vectors(np.hstack([coordinates @ transform, outside]))
+        units = unit_vectors(np.hstack([coordinates @ scaling, outside]))
         matches, look_alikes = find_pairs(units, site.cameras, site.times)
         if matches.shape[1] < FEWEST_MATCHES:
             break
-        transform = without_offsets(matches) @ of_frames
-        same, other = (differences(pairs, transform) for pairs in (matches, look_alikes))
-        transform = transform @ held_out_scaling(same, other, _RIDGE, _POWER)
-    return transform, matches.shape[1]
+        scaling = held_out_scaling(differences(matches), differences(look_alikes), _RIDGE, _POWER)
+    return start @ scaling, matches.shape[1]
