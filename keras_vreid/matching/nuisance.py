@@ -4,58 +4,75 @@ Each estimate is a square matrix that works on coordinates in a subspace of the 
 outside the subspace is left as it is.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from keras_vreid.data.vectors import Vectors
 from keras_vreid.matching.neighbours import Rows
+from keras_vreid.threads import in_order
 
 _FOLDS = 5
+# An offset is kept if matches show under the first share of it, and removed from the second up.
+_SHARED_OFFSET = (0.75, 0.9)
 # The shares of an estimate that held-out pairs must confirm for their own measurements to be used
 # in full, and for the finer estimate from all pairs to be used instead.
-_CONFIRMED_SHARES = (0.0, 0.35, 0.5)
+_CONFIRMED_SHARES = (0.0, 0.45, 0.55)
 
 
-class Differences(NamedTuple):
-    """The differences within pairs of embeddings.
+class Differences:
+    """The differences within pairs of embeddings, and their covariance with each fold left out.
 
-    Attributes:
+    Args:
         coordinates: Each difference, scaled to length 1, in the subspace.
         tracks: Shape (2, pairs). The tracks that each pair is from, which decide its fold.
         size: The embedding size.
+        ridge: Added to every variance, as a multiple of the mean variance.
+
+    Attributes:
+        log_covariances: The matrix logarithm with each fold left out, and last with none.
     """
 
-    coordinates: Vectors
-    tracks: Rows
-    size: int
+    def __init__(self, coordinates: Vectors, tracks: Rows, size: int, ridge: float) -> None:
+        self._coordinates, self._folds = coordinates, tracks % _FOLDS
+        self._size, self._ridge = size, ridge / size
+        self.log_covariances = np.stack(list(in_order(self._log_covariance, range(_FOLDS + 1))))
 
-    def log_covariance(self, kept: np.ndarray | slice, ridge: float) -> Vectors:
-        rows = self.coordinates[kept]
+    def held_out_log_variances(self, axes: Vectors) -> Vectors:
+        """Measures each fold's pairs along that fold's axes, and pools them by the axes' rank."""
+        along = [self._coordinates[self._folds[0] == f] @ axes[f] for f in range(_FOLDS)]
+        return self._log_variances(np.square(np.concatenate(along)).mean(axis=0))
+
+    def _log_covariance(self, left_out: int) -> Vectors:
+        rows = self._coordinates[(self._folds != left_out).all(axis=0)]
         variances, axes = np.linalg.eigh(rows.T @ rows / max(1, len(rows)))
-        return np.asarray((axes * self.log_variances(variances, ridge)) @ axes.T)
+        return np.asarray((axes * self._log_variances(variances)) @ axes.T)
 
-    def log_variances(self, variances: Vectors, ridge: float) -> Vectors:
-        """Compares each variance with that outside the subspace. `ridge` is in mean variances."""
-        outside = max(0, 1 - float(variances.sum())) / max(1, self.size - len(variances))
-        return np.log((variances.clip(0) + ridge / self.size) / (outside + ridge / self.size))
+    def _log_variances(self, variances: Vectors) -> Vectors:
+        """Compares each variance with the mean variance outside the subspace."""
+        outside = max(0, 1 - float(variances.sum())) / max(1, self._size - len(variances))
+        return np.log((variances.clip(0) + self._ridge) / (outside + self._ridge))
 
 
-def offset_removal(coordinates: Vectors, cameras: Rows, typical_variance: float) -> Vectors:
+def offset_removal(
+    coordinates: Vectors, cameras: Rows, typical_variance: float, matches: Rows | None = None
+) -> Vectors:
     """Shrinks the directions in which cameras' means differ. It takes centred rows, by camera.
 
-    Subtracting the means instead would part a truck's two views where one camera sees only trucks.
-    Shrinking treats both views alike, and costs only a few of many directions.
+    Means also differ where cameras see different traffic, such as trucks alone. Matched tracks do
+    not share such a difference, so `matches`, of shape (2, pairs), spare its direction.
     """
     counts = np.bincount(cameras)
-    sums = np.add.reduceat(coordinates, np.cumsum(counts) - counts)
-    variances, axes = np.linalg.eigh((sums.T / counts) @ sums / counts.sum())
-    return ((axes / (1 + variances / typical_variance)) @ axes.T).astype(np.float32)
+    means = np.add.reduceat(coordinates, np.cumsum(counts) - counts) / counts[:, None]
+    variances, axes = np.linalg.eigh((means.T * counts) @ means / counts.sum())
+    removed = variances / (variances + typical_variance)
+    if matches is not None:
+        expected = np.subtract(*(means @ axes)[cameras[matches]])
+        found = np.subtract(*(coordinates @ axes)[matches])
+        shared = (expected * found).sum(axis=0) / (np.square(expected).sum(axis=0) + 1e-12)
+        removed *= np.interp(shared, _SHARED_OFFSET, (0, 1))
+    return ((axes * (1 - removed)) @ axes.T).astype(np.float32)
 
 
-def held_out_scaling(
-    same: Differences, other: Differences | None, ridge: float, power: float
-) -> Vectors:
+def held_out_scaling(same: Differences, other: Differences | None, power: float) -> Vectors:
     """Shrinks directions in which `same` varies more than `other`, and stretches the opposite.
 
     Pairs vary much along directions that were chosen from those very pairs. So each direction's
@@ -65,24 +82,13 @@ def held_out_scaling(
     Args:
         same: Pairs that are taken to show one vehicle.
         other: Pairs of look-alikes. None stands for pairs that vary alike in every direction.
-        ridge: Added to every variance, as a multiple of the mean variance.
         power: A direction is scaled by its ratio of variances to this power.
     """
-    sides = [(1, same)] if other is None else [(1, same), (-1, other)]
-
-    def directions(fold: int) -> tuple[Vectors, Vectors]:
-        logs = [s * d.log_covariance((d.tracks % _FOLDS != fold).all(0), ridge) for s, d in sides]
-        return np.linalg.eigh(np.sum(logs, axis=0))
-
-    squares = np.zeros((len(sides), same.coordinates.shape[1]), np.float32)
-    for fold in range(_FOLDS):
-        axes = directions(fold)[1]
-        for total, (_, pairs) in zip(squares, sides, strict=True):
-            tested = pairs.coordinates[pairs.tracks[0] % _FOLDS == fold]
-            total += np.square(tested @ axes).sum(axis=0) / len(pairs.coordinates)
-    logs = [s * d.log_variances(total, ridge) for total, (s, d) in zip(squares, sides, strict=True)]
-    held_out = rising_fit(np.sum(logs, axis=0))
-    from_all, axes = directions(fold=-1)
+    contrasts = same.log_covariances - (other.log_covariances if other else 0)
+    estimates, axes = map(np.stack, zip(*in_order(np.linalg.eigh, contrasts), strict=True))
+    measured = same.held_out_log_variances(axes)
+    held_out = rising_fit(measured - (other.held_out_log_variances(axes) if other else 0))
+    from_all, axes = estimates[-1], axes[-1]
     spread = from_all - from_all.mean()
     confirmed = held_out @ spread / (spread @ spread + 1e-12)
     log_ratios = np.interp(confirmed, _CONFIRMED_SHARES, (0, 1, 0)) * held_out

@@ -6,18 +6,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
+from threadpoolctl import threadpool_limits
 
 from keras_vreid.data.sightings import Sightings
 from keras_vreid.data.vectors import Vectors, as_vectors, unit_vectors
 from keras_vreid.errors import InputError
 from keras_vreid.formats import require_readable
-from keras_vreid.matching.neighbours import Rows, paired_cosines
-from keras_vreid.matching.nuisance import (
-    Differences,
-    held_out_scaling,
-    offset_removal,
-)
-from keras_vreid.matching.site_pairs import find_pairs
+from keras_vreid.matching.neighbours import Rows
+from keras_vreid.matching.nuisance import Differences, held_out_scaling, offset_removal
+from keras_vreid.matching.site_pairs import TrackComparison
 from keras_vreid.matching.site_sample import SiteSample, sample_site
 from keras_vreid.matching.tracks import cameras_and_times
 
@@ -25,8 +22,11 @@ SITE_FIT_FORMAT = 1
 # Any fewer leave too little to hold out.
 FEWEST_MATCHES = 20
 
-_MOST_DIRECTIONS, _LEAST_CHANGE, _ROUNDS = 256, 0.02, 3
-_RIDGE, _POWER = 1.0, 1.0
+# The fewest and most directions that are fitted. Fewer tracks support fewer.
+_RANKS, _ROWS_PER_DIRECTION = (64, 384), 4
+_LEAST_CHANGE, _ROUNDING, _FURTHER_ROUNDS = 0.02, 1e-4, 2
+# Fewer matches get a larger ridge, so that none of them has much effect by itself.
+_LEAST_RIDGE, _RIDGE_TIMES_MATCHES, _POWER = 0.4, 200, 1.0
 _FRAME_RIDGE, _FRAME_POWER = 3.0, 0.5
 
 
@@ -117,58 +117,89 @@ def fit_site(embeddings: ArrayLike, sightings: Sightings) -> SiteFit:
     units = unit_vectors(as_vectors(embeddings, len(sightings)))
     names = cameras_and_times(sightings)[0]
     usable = (names != "") & units.any(axis=1)
-    nothing = SiteFit.identity(units.shape[1], len(set(names[usable])))
-    if nothing.cameras < 2 or usable.sum() < 2 * FEWEST_MATCHES:
-        return nothing
-    site = sample_site(units if usable.all() else units[usable], sightings[usable])
+    cameras, fitted = len(set(names[usable])), None
+    if cameras > 1 and usable.sum() >= 2 * FEWEST_MATCHES:
+        # On a busy machine, the threads of BLAS wait for each other in every small decomposition,
+        # and take a hundred times as long as one does. Ours share out whole decompositions.
+        with threadpool_limits(1, "blas"):
+            site = sample_site(units if usable.all() else units[usable], sightings[usable])
+            fitted = _fit_sample(site, cameras)
+    return fitted or SiteFit.identity(units.shape[1], cameras)
+
+
+def _fit_sample(site: SiteSample, cameras: int) -> SiteFit | None:
     if site.cameras[-1] == 0 or len(site.cameras) < 2 * FEWEST_MATCHES:
-        return nothing
+        return None
     mean = site.vectors.mean(axis=0)
-    basis = _principal_subspace(np.concatenate([site.vectors - mean, site.frame_offsets]))
-    transform, matches = _fit_transform(site._replace(vectors=site.vectors - mean), basis)
-    if matches < FEWEST_MATCHES:
-        return nothing
+    site = site._replace(vectors=site.vectors - mean)
+    if np.abs(site.vectors).max() < _ROUNDING:
+        return None
+    basis = _principal_subspace(np.concatenate([site.vectors, site.frame_offsets]))
+    if (fitted := _fit_transform(site, basis)) is None:
+        return None
+    transform, matches = fitted
     # A rotation changes no cosine, so only the left singular vectors are needed.
     axes, scales, _ = np.linalg.svd(transform)
     kept = np.abs(scales - 1) > _LEAST_CHANGE
-    return SiteFit(mean, axes.T[kept] @ basis.T, scales[kept], nothing.cameras, matches)
+    return SiteFit(mean, axes.T[kept] @ basis.T, scales[kept], cameras, matches)
 
 
 def _principal_subspace(rows: Vectors) -> Vectors:
     """Returns orthonormal columns that hold most of the rows' variance, by subspace iteration."""
-    rank = min(_MOST_DIRECTIONS, *rows.shape)
+    rank = min(np.clip(len(rows) // _ROWS_PER_DIRECTION, *_RANKS), *rows.shape)
     basis = np.random.default_rng(0).standard_normal((rows.shape[1], rank), dtype=np.float32)
     for _ in range(2):
         basis = np.linalg.qr(rows.T @ (rows @ basis))[0]
     return basis
 
 
-def _fit_transform(site: SiteSample, basis: Vectors) -> tuple[Vectors, int]:
-    """Returns a matrix for coordinates in `basis`, and the number of matches that it is from.
+def _fit_transform(site: SiteSample, basis: Vectors) -> tuple[Vectors, int] | None:
+    """Returns a matrix for coordinates in `basis` and its number of matches, if there are enough.
 
     It shrinks the cameras' offsets, then what differs between a track's frames. Then it alternates
     between finding matches, and scaling by what tells them from look-alikes.
     """
     coordinates, size = site.vectors @ basis, len(basis)
+    # The fit leaves all outside the subspace alone, so those parts are multiplied only once.
     outside = site.vectors - coordinates @ basis.T
-    start = offset_removal(coordinates, site.cameras, max(float(site.vectors.var()), 1e-12))
-    if len(np.unique(site.frame_tracks)) >= FEWEST_MATCHES:
-        tracks = np.stack([site.frame_tracks] * 2)
-        frames = Differences(unit_vectors(site.frame_offsets) @ basis, tracks, size)
-        start = start @ held_out_scaling(frames, None, _FRAME_RIDGE, _FRAME_POWER)
-    coordinates, lengths = coordinates @ start, np.square(outside).sum(axis=1)
+    products, variance = outside @ outside.T, float(site.vectors.var())
 
-    def differences(pairs: Rows) -> Differences:
-        inside = coordinates[pairs[0]] - coordinates[pairs[1]]
-        squares = lengths[pairs].sum(axis=0) - 2 * paired_cosines(outside, *pairs)
+    def compare(transform: Vectors) -> TrackComparison:
+        inside = coordinates @ transform
+        cosines = inside @ inside.T + products
+        lengths = np.sqrt(cosines.diagonal().clip(1e-12))
+        cosines /= lengths
+        cosines /= lengths[:, None]
+        return TrackComparison(cosines, site.cameras)
+
+    def differences(pairs: Rows, transform: Vectors) -> Differences:
+        inside = np.subtract(*(coordinates @ transform)[pairs])
+        squares = products.diagonal()[pairs].sum(axis=0) - 2 * products[pairs[0], pairs[1]]
         squares = squares.clip(1e-12) + np.square(inside).sum(axis=1)
-        return Differences(inside / np.sqrt(squares)[:, None], pairs, size)
+        return Differences(inside / np.sqrt(squares)[:, None], pairs, size, ridge)
 
-    scaling = np.eye(len(start), dtype=np.float32)
-    for _ in range(_ROUNDS):
-        units = unit_vectors(np.hstack([coordinates @ scaling, outside]))
-        matches, look_alikes = find_pairs(units, site.cameras, site.times)
+    of_frames = _frame_scaling(site, basis)
+    first = compare(offset_removal(coordinates, site.cameras, variance) @ of_frames)
+    matches = first.matches(site.times)
+    if matches.shape[1] < FEWEST_MATCHES:
+        return None
+    start = offset_removal(coordinates, site.cameras, variance, matches) @ of_frames
+    ridge = _LEAST_RIDGE + _RIDGE_TIMES_MATCHES / matches.shape[1]
+    # They are chosen once. Chosen again, they would undo each round's scaling in the next.
+    look_alikes = differences(first.look_alikes(matches), start)
+    transform = start @ held_out_scaling(differences(matches, start), look_alikes, _POWER)
+    for _ in range(_FURTHER_ROUNDS):
+        matches = compare(transform).matches(site.times)
         if matches.shape[1] < FEWEST_MATCHES:
-            break
-        scaling = held_out_scaling(differences(matches), differences(look_alikes), _RIDGE, _POWER)
-    return start @ scaling, matches.shape[1]
+            return None
+        transform = start @ held_out_scaling(differences(matches, start), look_alikes, _POWER)
+    return transform, matches.shape[1]
+
+
+def _frame_scaling(site: SiteSample, basis: Vectors) -> Vectors:
+    """Shrinks what differs between the frames of one track, such as distance and blur."""
+    if len(np.unique(site.frame_tracks)) < FEWEST_MATCHES:
+        return np.eye(basis.shape[1], dtype=np.float32)
+    offsets, tracks = unit_vectors(site.frame_offsets) @ basis, np.stack([site.frame_tracks] * 2)
+    frames = Differences(offsets, tracks, len(basis), _FRAME_RIDGE)
+    return held_out_scaling(frames, None, _FRAME_POWER)

@@ -14,63 +14,69 @@ _LARGEST_DEFICIT = 3.0
 _TIMING_ROUNDS, _FEWEST_TIMED_MATCHES, _LEAST_TIME_RATIO = 2, 10, 0.5
 
 
-def find_pairs(units: Vectors, cameras: Rows, times: Seconds) -> tuple[Rows, Rows]:
-    """Returns likely matches, and look-alikes of the matched tracks, each of shape (2, pairs).
-
-    A match is two tracks that are each other's best in the other's camera. Many are false.
+class TrackComparison:
+    """Picks pairs of tracks, in shape (2, pairs), from a comparison of each with every other.
 
     Args:
-        units: A unit vector for each track, in order of camera.
+        cosines: A square matrix of tracks in order of camera, whose diagonal is overwritten.
         cameras: Numbers from 0, with none left out.
-        times: NaN where unknown.
     """
-    cosines = units @ units.T
-    np.fill_diagonal(cosines, -1)
-    starts = cameras.searchsorted(np.arange(cameras[-1] + 1))
-    # A track has matches in few of many cameras: those in which its best is most alike.
-    best = np.maximum.reduceat(cosines, starts, axis=1)
-    best[np.arange(len(units)), cameras] = -np.inf
-    limit = np.sort(best, axis=1)[:, -min(_MOST_MATCHES, len(starts) - 1), None]
-    is_near = best >= limit
 
-    deficit = 0 if np.isnan(times).all() else _LARGEST_DEFICIT
-    pairs, scores = _candidates(cosines, cameras, starts, is_near, deficit)
-    is_match = _mutually_best(pairs, scores, cameras)
-    if deficit:
-        is_match = _with_times(pairs, scores, is_match, cameras, times)
-    matches = pairs[:, is_match]
+    def __init__(self, cosines: Vectors, cameras: Rows) -> None:
+        self._cosines, self._cameras = cosines, cameras
+        np.fill_diagonal(self._cosines, -1)
+        self._starts = cameras.searchsorted(np.arange(cameras[-1] + 1))
+        best = np.maximum.reduceat(self._cosines, self._starts, axis=1)
+        best[np.arange(len(cameras)), cameras] = -np.inf
+        # A vehicle passes few of many cameras: most likely those where its best is most alike.
+        limit = np.sort(best, axis=1)[:, -min(_MOST_MATCHES, cameras[-1]), None]
+        self._best, self._is_likely = best, best >= limit
 
-    # The best in a near camera may be the same vehicle, even where it is no match.
-    np.putmask(cosines, cosines >= np.where(is_near, best, np.inf)[:, cameras], -1)
-    cosines[matches[0], matches[1]] = cosines[matches[1], matches[0]] = -1
-    matched = np.unique(matches)
-    nearest = np.argpartition(cosines[matched], -_LOOK_ALIKES, axis=1)[:, -_LOOK_ALIKES:]
-    return matches, np.stack([np.repeat(matched, _LOOK_ALIKES), nearest.ravel()])
+    def matches(self, times: Seconds) -> Rows:
+        """Returns tracks that are each other's best in the other's camera. Many are false."""
+        deficit = 0 if np.isnan(times).all() else _LARGEST_DEFICIT
+        pairs, scores = self._candidates(deficit)
+        is_match = _mutually_best(pairs, scores, self._cameras)
+        if deficit:
+            is_match = _with_times(pairs, scores, is_match, self._cameras, times)
+        return pairs[:, is_match]
 
+    def look_alikes(self, matches: Rows) -> Rows:
+        """Pairs each matched track with the nearest of those that cannot well be its vehicle."""
+        tracks, places = np.unique(matches, return_inverse=True)
+        cosines = self._cosines[tracks]
+        # The best in a likely camera may be the same vehicle, even where it is no match.
+        best = np.where(self._is_likely, self._best, np.inf)[tracks]
+        np.putmask(cosines, cosines >= self._by_track(best), -1)
+        cosines[places.reshape(matches.shape), matches[::-1]] = -1
+        nearest = np.argpartition(cosines, -_LOOK_ALIKES, axis=1)[:, -_LOOK_ALIKES:]
+        return np.stack([np.repeat(tracks, _LOOK_ALIKES), nearest.ravel()])
 
-def _candidates(
-    cosines: Vectors, cameras: Rows, starts: Rows, is_near: np.ndarray, deficit: float
-) -> tuple[Rows, Values]:
-    """Returns the pairs within `deficit` of both tracks' best, and their scores as log-odds.
+    def _by_track(self, by_camera: Vectors) -> Vectors:
+        return np.repeat(by_camera, np.bincount(self._cameras), axis=1)
 
-    A score is the cosine less each track's mean over its nearest in the other camera, so that a
-    track that resembles many does not take every match.
-    """
-    crowding, spreads = np.empty(is_near.shape, np.float32), []
-    for camera, block in enumerate(np.split(cosines, starts[1:], axis=1)):
-        count = min(_NEIGHBOURS, block.shape[1])
-        nearest = np.partition(block, -count, axis=1)[:, -count:]
-        crowding[:, camera] = nearest.mean(axis=1)
-        spreads.append(crowding[:, camera] - nearest[:, 0])
-    # In an exponential tail, this is the step of cosine that makes chance e times as rare.
-    step = max(float(np.median(spreads)), 1e-6)
-    scores = cosines - crowding[:, cameras] / 2
-    scores -= crowding.T[cameras] / 2
-    lowest = np.maximum.reduceat(scores, starts, axis=1) - deficit * step
-    is_high = scores >= np.where(is_near, lowest, np.inf)[:, cameras]
-    first, second = np.nonzero(is_high)
-    kept = (first < second) & is_high[second, first]
-    return np.stack([first[kept], second[kept]]), scores[first[kept], second[kept]] / step
+    def _candidates(self, deficit: float) -> tuple[Rows, Values]:
+        """Returns the pairs within `deficit` of both tracks' best, and their scores as log-odds.
+
+        A score is the cosine less each track's mean over its nearest in the other camera, so
+        that a track that resembles many does not take every match.
+        """
+        cosines, cameras, starts = self._cosines, self._cameras, self._starts
+        crowding, spreads = np.empty(self._is_likely.shape, np.float32), []
+        for camera, block in enumerate(np.split(cosines, starts[1:], axis=1)):
+            count = min(_NEIGHBOURS, block.shape[1])
+            nearest = np.partition(block, -count, axis=1)[:, -count:]
+            crowding[:, camera] = nearest.mean(axis=1)
+            spreads.append(crowding[:, camera] - nearest[:, 0])
+        # In an exponential tail, this is the step of cosine that makes chance e times as rare.
+        step = max(float(np.median(spreads)), 1e-6)
+        scores = cosines - self._by_track(crowding / 2)
+        scores -= (crowding.T / 2)[cameras]
+        lowest = np.maximum.reduceat(scores, starts, axis=1) - deficit * step
+        is_high = scores >= self._by_track(np.where(self._is_likely, lowest, np.inf))
+        first, second = np.divmod(np.flatnonzero(is_high), len(cameras))
+        kept = (first < second) & is_high[second, first]
+        return np.stack([first[kept], second[kept]]), scores[first[kept], second[kept]] / step
 
 
 def _mutually_best(pairs: Rows, scores: Values, cameras: Rows) -> np.ndarray:

@@ -10,6 +10,7 @@ from keras_vreid.data.vectors import Vectors, unit_vectors
 from keras_vreid.matching.near_duplicates import near_duplicates
 from keras_vreid.matching.neighbours import Rows
 from keras_vreid.matching.tracks import camera_means, cameras_and_times, track_codes
+from keras_vreid.threads import in_order
 
 # Every track is compared with every other, so there is a limit to how many are taken.
 MOST_TRACKS = 3000
@@ -49,7 +50,7 @@ def sample_site(units: Vectors, sightings: Sightings) -> SiteSample:
     first, tracks = np.sort(first), np.argsort(np.argsort(first))[codes]
     vectors, starts = _means(units, tracks), np.full(len(first), np.nan)
     np.fmin.at(starts, tracks, times)
-    frames = evenly(np.flatnonzero(np.bincount(tracks)[tracks] > 1), _MOST_FRAMES)
+    frames = _evenly(np.flatnonzero(np.bincount(tracks)[tracks] > 1), _MOST_FRAMES)
     taken = _neighbourhoods(vectors, cameras[first])
     return SiteSample(
         vectors[taken],
@@ -60,7 +61,7 @@ def sample_site(units: Vectors, sightings: Sightings) -> SiteSample:
     )
 
 
-def evenly(rows: Rows, most: int) -> Rows:
+def _evenly(rows: Rows, most: int) -> Rows:
     return rows[np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(int)]
 
 
@@ -75,14 +76,15 @@ def _means(units: Vectors, tracks: Rows) -> Vectors:
 def _joined_by_looks(units: Vectors, codes: Rows, cameras: Rows, times: Seconds) -> Rows:
     """Gives one code to a camera's near duplicates, which must not be taken for look-alikes."""
     _, first, codes = np.unique(codes, return_index=True, return_inverse=True)
-    vectors, joined = _means(units, codes), np.arange(len(first))
+    vectors, joined, runs = _means(units, codes), np.arange(len(first)), []
     for camera in range(cameras[-1] + 1):
         own = np.flatnonzero(cameras[first] == camera)
         # A busy camera is taken in runs that are close in time or, without times, in looks.
         looks = vectors[own] @ (units[first[own].min()] - units[first[own].max()])
         own = own[np.lexsort((first[own], looks, times[first[own]]))]
-        for run in np.array_split(own, -(-len(own) // _COMPARED_AT_ONCE)):
-            joined[run] = run[near_duplicates(vectors[run])]
+        runs += np.array_split(own, -(-len(own) // _COMPARED_AT_ONCE))
+    groups = in_order(lambda run: run[near_duplicates(vectors[run])], runs)
+    joined[np.concatenate(runs)] = np.concatenate(list(groups))
     return joined[codes]
 
 
@@ -92,5 +94,5 @@ def _neighbourhoods(vectors: Vectors, cameras: Rows) -> Rows:
     if len(vectors) <= MOST_TRACKS:
         return everything
     units = unit_vectors(vectors - camera_means(vectors, cameras)[cameras])
-    cosines = units[evenly(everything, MOST_TRACKS // _NEIGHBOURHOOD)] @ units.T
+    cosines = units[_evenly(everything, MOST_TRACKS // _NEIGHBOURHOOD)] @ units.T
     return np.unique([np.argpartition(row, -_NEIGHBOURHOOD)[-_NEIGHBOURHOOD:] for row in cosines])
