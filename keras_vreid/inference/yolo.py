@@ -55,12 +55,12 @@ class Yolo:
         self.names: dict[int, str] = dict(listed if isinstance(listed, dict) else enumerate(listed))
         self._cells = np.concatenate([self._cells_at(stride) for stride in _YOLOX_STRIDES])
         rows, columns = (d.get_length() if d.is_static else 0 for d in (rows, columns))
-        if columns > rows > 4:
-            self._kind, classes = "ultralytics", rows - 4
-        elif rows == len(self._cells) and columns > 5:
+        if rows == len(self._cells) and columns > 5:
             self._kind, classes = "yolox", columns - 5
         elif rows == 3 * len(self._cells) and columns > 5:
             self._kind, classes = "yolov5", columns - 5
+        elif columns > rows > 4:
+            self._kind, classes = "ultralytics", rows - 4
         elif columns >= 6 and (self.names or columns == 6):
             self._kind, classes = "suppressed", _COCO_CLASSES
         else:

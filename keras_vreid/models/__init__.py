@@ -2,6 +2,7 @@
 
 from keras_vreid.models.classifier import Classifier
 from keras_vreid.models.contract import preprocessing_of
+from keras_vreid.models.detr import DETR
 from keras_vreid.models.heads import DirectionalHead, Ensemble, PooledHead
 from keras_vreid.models.ibn import ResNetIBN
 from keras_vreid.models.joined import Joined
@@ -15,6 +16,7 @@ from keras_vreid.models.vit import VisionTransformer
 __all__ = [
     "ADFLN",
     "DDFLN",
+    "DETR",
     "FDLF",
     "HDFLN",
     "QDDLF",

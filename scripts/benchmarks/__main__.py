@@ -24,6 +24,7 @@ SECTIONS = {
     "veri-wild": "matching.at_scale",
     "gallery": "gallery.measure",
     "site": "site.measure",
+    "survey": "survey.measure",
     "ray": "cluster.on_ray",
     "postgres": "cluster.on_postgres",
     "images": "features.on_images",
