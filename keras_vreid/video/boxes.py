@@ -7,6 +7,9 @@ from numpy.typing import NDArray
 
 Numbers = NDArray[np.float64]
 
+# As a share of the frame. Detectors stop a pixel or two short of its edge.
+_EDGE = 0.005
+
 
 class Detections(NamedTuple):
     """The vehicles in one frame, a row for each.
@@ -61,6 +64,11 @@ def around(middle: Numbers, size: Numbers) -> Numbers:
 def clipped(boxes: Numbers, frame_size: tuple[int, int]) -> Numbers:
     """Returns the part of each box inside a frame of (width, height)."""
     return boxes.clip(0, frame_size * 2)
+
+
+def sides_at_edge(boxes: Numbers, frame_size: tuple[int, int]) -> NDArray[np.bool_]:
+    """Says of each side whether the frame's edge may have cut the vehicle there."""
+    return np.minimum(boxes, frame_size * 2 - boxes) / (frame_size * 2) <= _EDGE
 
 
 def shared_areas(first: Numbers, second: Numbers) -> Numbers:

@@ -5,10 +5,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keras_vreid.data.images import Pixels
-from keras_vreid.video.boxes import Numbers, areas, clipped, shared_areas, sides
+from keras_vreid.video.boxes import Numbers, areas, clipped, shared_areas, sides, sides_at_edge
 from keras_vreid.video.passes import Crop
 
-_SMALLEST_SIDE, _EDGE, _MOST_HIDDEN = 16, 0.004, 0.15
+_SMALLEST_SIDE, _MOST_HIDDEN = 16, 0.15
 _SAMPLE_SIZE, _COLOUR_LEVELS = (64, 64), 3
 _CANDIDATES_A_CROP = 4
 
@@ -18,8 +18,7 @@ def grades_of(boxes: Numbers, frame_size: tuple[int, int]) -> NDArray[np.int64]:
     inside = clipped(boxes, frame_size)
     shared = shared_areas(inside[:, None], inside) * (1 - np.eye(len(boxes)))
     is_hidden = shared.max(axis=1, initial=0) > _MOST_HIDDEN * areas(inside)
-    margins = np.minimum(boxes, frame_size * 2 - boxes) / (frame_size * 2)
-    grades = np.where(margins.min(axis=1) > _EDGE, 3 - is_hidden, 1)
+    grades = np.where(sides_at_edge(boxes, frame_size).any(axis=1), 1, 3 - is_hidden)
     return np.where(sides(inside).min(axis=1) >= _SMALLEST_SIDE, grades, 0)
 
 

@@ -6,7 +6,15 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from keras_vreid.video.boxes import Detections, Numbers, areas, clipped, middles, overlaps
+from keras_vreid.video.boxes import (
+    Detections,
+    Numbers,
+    areas,
+    clipped,
+    middles,
+    overlaps,
+    sides_at_edge,
+)
 from keras_vreid.video.motion import Motion, carry
 
 _LEAST_OVERLAP, _SAME_VEHICLE_OVERLAP = 0.2, 0.5
@@ -82,8 +90,7 @@ class Tracker:
         tracks = {}
         progress = ((times - times[0]) / (np.ptp(times) or 1))[:, None]
         for row, number in pairs.items():
-            # Flow drifts, so the error that the detection reveals is spread over the stretch.
-            boxes = forwards[number] + progress * (found.boxes[row] - forwards[number, -1])
+            boxes = self._blend(forwards[number], backwards[row], progress)
             track = tracks[row] = self.live[number]
             if elapsed := np.ptp(times):
                 track.velocity = np.tile(middles(boxes[-1] - boxes[0]), 2) / elapsed
@@ -112,6 +119,16 @@ class Tracker:
         ended = [track for track in self.live if track.unconfirmed and self._is_over(track, seen)]
         self.live = [track for track in self.live if track not in ended]
         return ended
+
+    def _blend(self, forwards: Numbers, backwards: Numbers, progress: Numbers) -> Numbers:
+        """Returns a box's course between two detections."""
+        # Flow drifts, so the error that the detection reveals is spread over the stretch.
+        boxes = forwards + progress * (backwards[-1] - forwards[-1])
+        # A side on the frame's edge is not the vehicle's own, and tells nothing of where that is.
+        was_cut, is_cut = (sides_at_edge(b, self._frame_size) for b in (forwards[0], backwards[-1]))
+        boxes = np.where(was_cut & ~is_cut, backwards, boxes)
+        boxes[:-1] = np.where(is_cut & ~was_cut, forwards, boxes)[:-1]
+        return boxes
 
     def _is_over(self, track: Track, seen: Numbers) -> bool:
         return bool(
