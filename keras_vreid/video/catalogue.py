@@ -9,11 +9,9 @@ from pathlib import Path
 
 from keras_vreid.atomic import atomic_file
 from keras_vreid.formats import JsonFormat
-from keras_vreid.video.clips import Clip
+from keras_vreid.video.clips import CATALOGUE_FILE, Clip
 from keras_vreid.video.footage import Footage
 from keras_vreid.video.scans import SCAN_FILE
-
-CATALOGUE_FILE = ".videos.json"
 
 logger = logging.getLogger(__name__)
 

@@ -18,8 +18,10 @@ from keras_vreid.data.times import Moment, TimeSettings, read_time, read_times
 from keras_vreid.errors import InputError
 from keras_vreid.video.frames import VideoError, video_stream
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", *WORKBOOK_SUFFIXES)
+# Marks a folder that `crop` or `survey` wrote.
+CATALOGUE_FILE = ".videos.json"
 
+_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", *WORKBOOK_SUFFIXES)
 _VIDEO_SUFFIXES = re.compile(
     r"\.(mp4|m4v|mov|avi|mkv|webm|ts|mts|m2ts|mpe?g|wmv|asf|flv|3gp|dav|h?26[45]|hevc|mjpe?g)", re.I
 )
@@ -29,6 +31,7 @@ _HEADERS = {
     "start": "start starttime time",
     "boxes": "boxes labels detections tracks",
 }
+_DATE = re.compile(r"20\d\d[-_.]?[01]\d[-_.]?[0-3]\d")
 _YEAR_FIRST = re.compile(
     r"(?<!\d)(20\d\d)[-_.]?(\d\d)[-_.]?(\d\d)[-_T ]?(\d\d)[-_.:h]?(\d\d)[-_.:m]?(\d\d)(?!\d)(Z?)"
 )
@@ -72,11 +75,10 @@ def list_clips(
     start: Moment = None,
     boxes: str | os.PathLike[str] | None = None,
     name_pattern: str | None = None,
-    leave_out: Path | None = None,
 ) -> list[Clip]:
     """Reads a video, a folder of them or a table. `survey` describes the arguments."""
     source = Path(videos)
-    cells, places = _cells_of(source, leave_out)
+    cells, places = _cells_of(source)
     root = source if source.is_dir() else source.parent
     if (start is not None or boxes is not None) and (source.is_dir() or _is_table(source)):
         raise InputError("--start and --boxes are for one video. For several, use a table.")
@@ -124,7 +126,8 @@ def _camera_by_place(source: Path, video: str) -> str:
     """Names a camera after its subfolder, or else after the folder, table or video."""
     if not source.is_dir():
         return source.stem
-    return video.partition("/")[0] if "/" in video else source.resolve().name
+    folders = (name for name in video.split("/")[:-1] if not _DATE.fullmatch(name))
+    return next(folders, source.resolve().name)
 
 
 def require_starts(clips: list[Clip]) -> None:
@@ -138,10 +141,10 @@ def require_starts(clips: list[Clip]) -> None:
 
 
 def _is_table(source: Path) -> bool:
-    return source.suffix.lower() in TABLE_SUFFIXES
+    return source.suffix.lower() in _TABLE_SUFFIXES
 
 
-def _cells_of(source: Path, leave_out: Path | None) -> tuple[dict[str, list[str]], list[str]]:
+def _cells_of(source: Path) -> tuple[dict[str, list[str]], list[str]]:
     """Returns a table's columns, and where each row came from, for messages."""
     if not source.exists():
         raise InputError(f"{source} does not exist.")
@@ -150,9 +153,12 @@ def _cells_of(source: Path, leave_out: Path | None) -> tuple[dict[str, list[str]
         return cells, [f"{source}, row {row}" for row in rows]
     if source.is_file():
         return {"video": [source.name]}, [str(source)]
-    names, own_output = [], leave_out and leave_out.resolve()
+    names = []
     for parent, folders, files in os.walk(source):
-        folders[:] = [n for n in folders if n[0] != "." and Path(parent, n).resolve() != own_output]
+        # A survey's own folder holds annotated videos.
+        folders[:] = [
+            n for n in folders if n[0] != "." and not Path(parent, n, CATALOGUE_FILE).exists()
+        ]
         names += [
             Path(parent, name).relative_to(source).as_posix()
             for name in files

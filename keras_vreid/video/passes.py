@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from keras_vreid.video.boxes import Numbers, areas, middles
+from keras_vreid.video.boxes import Numbers, areas, middles, sides
 
 # As a share of a box's size. A detector's boxes wander by less around a parked car.
 _LEAST_MOVEMENT = 0.5
@@ -62,7 +62,10 @@ class Pass:
     def moves(self) -> bool:
         """Whether it ever leaves its place. A parked car and a manhole cover do not."""
         boxes = self.path[:, 1:]
-        reach = np.hypot(*np.ptp(middles(boxes), axis=0))
+        # A box that shrinks, as its car is hidden, shifts its middle but covers no new ground.
+        covered = boxes[:, 2:].max(axis=0) - boxes[:, :2].min(axis=0)
+        new_ground = covered - np.median(sides(boxes), axis=0)
+        reach = np.hypot(*np.minimum(np.ptp(middles(boxes), axis=0), new_ground))
         return bool(reach > _LEAST_MOVEMENT * np.sqrt(np.median(areas(boxes))))
 
     @property
@@ -71,8 +74,7 @@ class Pass:
 
     def boxes_at(self, seconds: Numbers) -> Numbers:
         """Returns its box at each time. Outside its own times, that is its first or last box."""
-        sides = [np.interp(seconds, self.path[:, 0], side) for side in self.path[:, 1:].T]
-        return np.stack(sides, axis=-1)
+        return np.stack([np.interp(seconds, self.path[:, 0], x) for x in self.path[:, 1:].T], -1)
 
 
 def direction_of(movement: Numbers) -> str:

@@ -13,12 +13,16 @@ from keras_vreid.video.boxes import (
     clipped,
     middles,
     overlaps,
+    shared_areas,
     sides_at_edge,
 )
 from keras_vreid.video.motion import Motion, carry
 
 _LEAST_OVERLAP, _SAME_VEHICLE_OVERLAP = 0.2, 0.5
-_LOST_SECONDS, _LEAST_SHARE_IN_VIEW, _STILL = 2.0, 0.2, 0.05
+_LOST_SECONDS, _LEAST_SHARE_IN_VIEW = 2.0, 0.2
+_VELOCITY_SECONDS = 0.3
+# A box at rest leaves less than this share of itself in a second.
+_RESTING_SHARE = 0.1
 
 
 @dataclass
@@ -35,11 +39,13 @@ class Track:
 
     Attributes:
         path: Blocks of rows, each of seconds and a box, up to its last detection.
-        unconfirmed: The same since then, from optical flow alone.
         given_id: Its id in the user's boxes, or -1.
+        unconfirmed: The blocks since its last detection, from optical flow alone.
         votes: The sum of its detections' scores, for each class.
         score: Its best detection's.
         velocity: How far its box moves in a second.
+        is_resting: Whether its last two detections were in one place. Flow then only shows
+            what passes in front of it.
     """
 
     path: list[Numbers]
@@ -47,8 +53,9 @@ class Track:
     unconfirmed: list[Numbers] = field(default_factory=list)
     votes: dict[str, float] = field(default_factory=lambda: defaultdict(float))
     score: float = 0.0
-    missed_seconds: float = 0.0
     velocity: Numbers = field(default_factory=lambda: np.zeros(4))
+    is_resting: bool = False
+    missed_seconds: float = 0.0
 
     @property
     def box(self) -> Numbers:
@@ -60,6 +67,29 @@ class Track:
         rows = rows[np.diff(rows[:, 0], append=np.inf) > 0]
         is_in_view = _is_in_view(rows[:, 1:], frame_size)
         return rows[is_in_view] if is_in_view.any() else rows
+
+    def confirm(self, times: Numbers, boxes: Numbers) -> None:
+        """Adds a stretch that ends in a detection."""
+        elapsed, ends = times[-1] - times[0], boxes[[0, -1]]
+        self.is_resting = shared_areas(*ends) > (1 - _RESTING_SHARE * elapsed) * areas(ends).min()
+        block = np.column_stack([times, boxes])
+        if self.is_resting:
+            if len(self.path) == 1 and not self.unconfirmed:
+                # Before its first detection, flow may have followed what was hiding it.
+                self.path[0][:, 1:] = boxes[0]
+            block, self.velocity = block[[0, -1]], np.zeros(4)
+        elif elapsed:
+            measured = np.tile(middles(boxes[-1] - boxes[0]), 2) / elapsed
+            weight = 1 if len(self.path) == 1 else min(1, elapsed / _VELOCITY_SECONDS)
+            self.velocity = self.velocity + weight * (measured - self.velocity)
+        self.path += [*self.unconfirmed, block]
+        self.unconfirmed, self.missed_seconds = [], 0.0
+
+    def miss(self, times: Numbers, boxes: Numbers) -> None:
+        """Adds a stretch at whose end it was not detected."""
+        followed = np.broadcast_to(self.box, boxes.shape) if self.is_resting else boxes
+        self.unconfirmed.append(np.column_stack([times, followed]))
+        self.missed_seconds += times[-1] - times[0]
 
 
 class Tracker:
@@ -76,32 +106,22 @@ class Tracker:
 
     def update(self, stretch: Stretch, found: Detections) -> dict[int, Track]:
         """Takes the detections of the stretch's last frame, and returns each used row's track."""
-        times = np.array(stretch.times)
         if not (self.live or len(found.boxes)):
             return {}
+        times, steps = np.array(stretch.times), np.diff(stretch.times)
         velocities = np.reshape([track.velocity for track in self.live], (-1, 4))
         last_boxes = np.reshape([track.box for track in self.live], (-1, 4))
-        forwards = _follow(last_boxes, stretch.motions, np.diff(times), velocities)
+        forwards = _follow(last_boxes, stretch.motions, steps, velocities)
         returning = [motion.reversed() for motion in reversed(stretch.motions)]
-        backwards = _follow(found.boxes, returning, np.diff(times), 0 * found.boxes)[:, ::-1]
-        coasted = last_boxes + velocities * (times[-1] - times[0])
-        pairs = self._match(forwards, backwards, coasted, found)
+        backwards = _follow(found.boxes, returning, steps[::-1], 0 * found.boxes)[:, ::-1]
+        pairs = self._match(forwards, backwards, last_boxes + velocities * steps.sum(), found)
 
-        tracks = {}
-        progress = ((times - times[0]) / (np.ptp(times) or 1))[:, None]
+        tracks = {row: self.live[number] for row, number in pairs.items()}
+        progress = ((times - times[0]) / (steps.sum() or 1))[:, None]
         for row, number in pairs.items():
-            boxes = self._blend(forwards[number], backwards[row], progress)
-            track = tracks[row] = self.live[number]
-            if elapsed := np.ptp(times):
-                track.velocity = np.tile(middles(boxes[-1] - boxes[0]), 2) / elapsed
-            block = np.column_stack([times, boxes])
-            # A parked car would otherwise fill the memory of a long video.
-            is_still = np.ptp(boxes, axis=0).max() < _STILL * np.sqrt(areas(boxes[-1]))
-            track.path += [*track.unconfirmed, block[[-1]] if is_still else block]
-            track.unconfirmed, track.missed_seconds = [], 0.0
+            tracks[row].confirm(times, self._blend(forwards[number], backwards[row], progress))
         for number in set(range(len(self.live))) - set(pairs.values()):
-            self.live[number].unconfirmed.append(np.column_stack([times, forwards[number]]))
-            self.live[number].missed_seconds += times[-1] - times[0]
+            self.live[number].miss(times, forwards[number])
         starts = (found.scores >= self._min_score) | (found.ids >= 0)
         for row in np.flatnonzero(starts).tolist():
             if row not in tracks:

@@ -27,6 +27,8 @@ from keras_vreid.video.scans import Scan
 from keras_vreid.workflows.scanning import AnyDetector, Scanner, catalogue_in
 
 _COLUMNS = ["path", "camera", "time", "track"]
+# A manifest from version 0.3 goes on without these.
+_LATER_COLUMNS = ["class", "stationary"]
 _SHEET_TILES = 240
 
 
@@ -91,7 +93,7 @@ def crop_videos(
     scanner = Scanner(detector, detector_size, rate, chosen, min_score, per_track, settings)
     naming: dict[str, Any] = {"camera": camera, "start": start, "name_pattern": name_pattern}
     times = TimeSettings(day_first, zone=time_zone)
-    clips = list_clips(table, times, boxes=boxes, leave_out=folder, **naming)
+    clips = list_clips(table, times, boxes=boxes, **naming)
     with catalogue_in(folder, "crop", mark=MANIFEST_FILE) as catalogue:
         manifest = _Manifest(folder / MANIFEST_FILE)
         asked = scanner.entries(clips, catalogue, skip_bad or Path(table).is_dir())
@@ -132,7 +134,7 @@ class _Manifest:
     """The manifest's cells by video folder, with any columns that the user has added."""
 
     def __init__(self, file: Path) -> None:
-        self.file, self.header = file, _COLUMNS
+        self.file, self.header = file, _COLUMNS + _LATER_COLUMNS
         self.rows: dict[str, list[list[Any]]] = defaultdict(list)
         self._is_changed = not file.exists()
         if file.exists():
@@ -145,6 +147,8 @@ class _Manifest:
             for row in filter(any, rows):
                 cells = [c[1:] if c[:1] == "'" and FORMULA.match(c) else c for c in row]
                 self.rows[row[0].partition("/")[0]].append(cells + [""] * (4 - len(cells)))
+        has_later = self.header[len(_COLUMNS) :][: len(_LATER_COLUMNS)] == _LATER_COLUMNS
+        self._ours = len(_COLUMNS) + has_later * len(_LATER_COLUMNS)
 
     def require_clock(self, clip: Clip) -> None:
         times = (row[2] for rows in self.rows.values() for row in rows if row[2])
@@ -153,12 +157,12 @@ class _Manifest:
             require_comparable((clock, str(self.file)), (clip.clock, "`start`"))
 
     def put(self, folder: str, rows: list[list[Any]]) -> None:
-        added = {row[0]: row[len(_COLUMNS) :] for row in self.rows.get(folder, [])}
-        self.rows[folder] = [[*row, *added.get(row[0], [])] for row in rows]
+        added = {row[0]: row[self._ours :] for row in self.rows.get(folder, [])}
+        self.rows[folder] = [[*row[: self._ours], *added.get(row[0], [])] for row in rows]
         self._is_changed = True
 
     def remove(self, folder: str) -> None:
-        if any(any(row[len(_COLUMNS) :]) for row in self.rows.pop(folder, [])):
+        if any(any(row[self._ours :]) for row in self.rows.pop(folder, [])):
             raise InputError(
                 f"New crops would replace those of {folder}, whose rows in {self.file} have values "
                 "of your own. Delete those rows first, or choose another folder."
@@ -177,22 +181,18 @@ def _rows_and_sheet(entry: Entry, folder: Path) -> list[list[Any]]:
     """Draws the video's contact sheet, and returns its rows for the manifest."""
     clip, name = entry.clip, entry.folder
     passes = enumerate(Scan.read(folder / name).passes(), start=1)
-    crops = [(number, crop) for number, each in passes for crop in each.crops]
-    if tiles := [
-        captioned_tile(read_image(folder / name / crop.file), f"{number}: {crop.seconds:.1f} s")
-        for number, crop in crops[:_SHEET_TILES]
-    ]:
+    rows, tiles = [], []
+    for number, each in passes:
+        labels = f"{name}-{number}", each.vehicle_class, "no" if each.moves else "yes"
+        for crop in each.crops:
+            time = clip.crop_time((clip.start or 0) + crop.seconds)
+            rows.append([f"{name}/{crop.file}", clip.camera, time, *labels])
+            if len(tiles) < _SHEET_TILES:
+                pixels = read_image(folder / name / crop.file)
+                tiles.append(captioned_tile(pixels, f"{number}: {crop.seconds:.1f} s"))
+    if tiles:
         write_sheet(tiles, folder / f"{name}.png", columns=12)
-    start = clip.start or 0
-    return [
-        [
-            f"{name}/{crop.file}",
-            clip.camera,
-            clip.crop_time(start + crop.seconds),
-            f"{name}-{number}",
-        ]
-        for number, crop in crops
-    ]
+    return rows
 
 
 def _old_name(clip: Clip) -> str:

@@ -10,6 +10,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -20,6 +21,7 @@ from keras_vreid.atomic import require_unused, staging_folder
 from keras_vreid.data.images import Pixels, encode_image
 from keras_vreid.errors import InputError
 from keras_vreid.inference.detector import Detector
+from keras_vreid.progress import progress_bar
 from keras_vreid.threads import in_order
 from keras_vreid.video import scanning
 from keras_vreid.video.box_files import (
@@ -34,6 +36,7 @@ from keras_vreid.video.catalogue import Catalogue, Entry
 from keras_vreid.video.clips import Clip
 from keras_vreid.video.frames import Video, VideoError
 from keras_vreid.video.scans import SCAN_FILE, VIEW_FILE, Scan
+from keras_vreid.workflows.ray_cluster import a_worker_a_node, connected
 
 AnyDetector: TypeAlias = Detector | Callable[[Pixels], Any] | str | os.PathLike[str]
 
@@ -66,6 +69,7 @@ class Scanner:
     def entries(self, clips: list[Clip], catalogue: Catalogue, skip_bad: bool) -> list[Entry]:
         """Names each readable clip's scan."""
         entries = []
+        detection = None if all(clip.boxes for clip in clips) else _identity(self._loaded())
         for clip in clips:
             try:
                 footage = catalogue.footage_of(clip.file)
@@ -74,10 +78,9 @@ class Scanner:
                     raise
                 logger.warning(f"Skipped: {error}")
                 continue
+            source: object = detection, self.rate
             if clip.boxes:
                 source = boxes_digest(Path(clip.boxes), Path(clip.file)), self.box_settings
-            else:
-                source = _identity(self._loaded()), self.rate  # type: ignore[assignment]
             settings = self.classes, self.min_score, self.per_track
             text = repr((_METHOD, clip.camera, footage, source, settings))
             name = f"video-{hashlib.sha256(text.encode()).hexdigest()[:12]}"
@@ -145,8 +148,7 @@ class Scanner:
             if not isinstance(result, tuple):
                 rows = np.asarray(result, np.float64)
                 rows = np.atleast_2d(rows) if rows.size else np.empty((0, 4))
-                extra = [column for column in rows.T[4:6]]  # noqa: C416
-                result = rows[:, :4], *extra[:1], *(each.astype(int) for each in extra[1:])
+                result = rows[:, :4], *rows.T[4:5], *rows.T[5:6].astype(int)
             found = detections(*result)
         except (TypeError, ValueError) as error:
             raise InputError(
@@ -160,13 +162,23 @@ class Scanner:
 
 
 def _identity(detector: Any) -> str:
-    """A function is known by its source, as nothing tells what else it depends on."""
+    """Returns a detector's `identity` or, for a bare function, its source and plain settings."""
     if identity := getattr(detector, "identity", None):
         return str(identity)
-    function = detector if inspect.isroutine(detector) else type(detector)
+    if isinstance(detector, partial):
+        return _identity(detector.func) + _plain([*detector.args, *detector.keywords.values()])
+    function = detector if inspect.isroutine(detector) else type(detector).__call__
+    owner = getattr(detector, "__self__", detector)
     with suppress(OSError, TypeError):
-        return inspect.getsource(function)
-    return function.__qualname__
+        outer, own = inspect.getclosurevars(function), getattr(owner, "__dict__", {})
+        values = [*(outer.globals | outer.nonlocals | own).values(), *(function.__defaults__ or ())]  # type: ignore
+        return inspect.getsource(function) + _plain(values)
+    # Nothing tells whether it has changed, so its videos are read again.
+    return os.urandom(8).hex()
+
+
+def _plain(values: list[Any]) -> str:
+    return repr(sorted(repr(v) for v in values if isinstance(v, str | int | float | Path)))
 
 
 @contextmanager
@@ -188,16 +200,15 @@ def catalogue_in(folder: Path, command: str, mark: str = _LOCK) -> Iterator[Cata
 def _scan_on_ray(
     scanner: Scanner, entries: list[Entry], scans: Path, address: str, may_be_empty: bool
 ) -> None:
-    from keras_vreid.progress import progress_bar
-    from keras_vreid.workflows.ray_cluster import a_worker_a_node, connected
-
     with (
         # Ray reports a lost worker on standard output, which is for results.
         redirect_stdout(sys.stderr),
         connected(address) as ray,
         progress_bar(len(entries), "Reading", "video") as bar,
     ):
-        tasks = ray.data.range(len(entries), override_num_blocks=len(entries))
+        # `ray.data.range` would wait for a core of its own, and the workers hold them all.
+        numbers = [{"id": number} for number in range(len(entries))]
+        tasks = ray.data.from_items(numbers, override_num_blocks=len(entries))
         work = tasks.map_batches(
             _Worker,
             batch_size=None,

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import logging
-import shutil
 from collections import defaultdict
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from keras_vreid.atomic import atomic_file
+from keras_vreid.atomic import atomic_file, staging_folder
 from keras_vreid.data.distances import Distances
 from keras_vreid.data.embedded import Embedded
 from keras_vreid.data.folder import MANIFEST_FILE
@@ -22,6 +22,8 @@ from keras_vreid.video.counting import CameraCount
 from keras_vreid.workflows.linking import Site, link
 
 JOURNEYS = "journeys"
+# Lists our files there, so that a rerun removes those and none of the user's.
+_WRITTEN = ".written"
 
 logger = logging.getLogger(__name__)
 
@@ -29,15 +31,27 @@ logger = logging.getLogger(__name__)
 def update_journeys(
     folder: Path, counts: list[CameraCount], model: AnyModel | None, distances: Distances | None
 ) -> Site | None:
-    """Replaces the survey's folder of journeys, or removes it if there can be none."""
+    """Replaces the survey's journeys, or removes them if there can be none."""
     seen = [count for count in counts if any(p.moves and p.vehicle.crops for p in count.passes)]
     found = None
     if len(seen) > 1 and seen[0].entries[0].clip.start is None:
         logger.info("Journeys need each video's start, so none were looked for.")
     elif len(seen) > 1:
         found = _embedded(read_sightings(folder / MANIFEST_FILE), ModelChoice.of(model))
-    shutil.rmtree(folder / JOURNEYS, ignore_errors=True)
-    return None if found is None else link(found, folder / JOURNEYS, distances=distances)
+    home, record = folder / JOURNEYS, folder / JOURNEYS / _WRITTEN
+    # Beside `home`, so that the paths in its manifest are right for both.
+    with staging_folder(home) as staging:
+        site = None if found is None else link(found, staging, distances=distances)
+        names = sorted(file.name for file in staging.iterdir())
+        for name in record.read_text(encoding="utf-8").splitlines() if record.exists() else ():
+            (home / Path(name).name).unlink(missing_ok=True)
+        if site is None:
+            return None
+        home.mkdir(exist_ok=True)
+        record.write_text("\n".join(names), encoding="utf-8")
+        for name in names:
+            (staging / name).replace(home / name)
+    return replace(site, report=home / site.report.name)
 
 
 def _embedded(sightings: Sightings, model: ModelChoice) -> Embedded:

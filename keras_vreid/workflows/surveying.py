@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from datetime import tzinfo
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from keras_vreid.atomic import atomic_file
 from keras_vreid.data.clocks import require_comparable
@@ -33,10 +33,9 @@ from keras_vreid.video.crossings import Line
 from keras_vreid.video.frames import Video
 from keras_vreid.video.lines import EVERY_CAMERA, read_lines, read_regions
 from keras_vreid.video.scans import VIEW_FILE, Scan
+from keras_vreid.workflows.linking import Site
 from keras_vreid.workflows.scanning import AnyDetector, Scanner, catalogue_in
-
-if TYPE_CHECKING:
-    from keras_vreid.workflows.linking import Site
+from keras_vreid.workflows.survey_journeys import update_journeys
 
 Shape = TypeVar("Shape")
 
@@ -155,7 +154,7 @@ def survey(
     scanner = Scanner(detector, detector_size, rate, chosen, min_score, per_track, settings)
     naming: dict[str, Any] = {"camera": camera, "start": start, "name_pattern": name_pattern}
     times = TimeSettings(day_first, zone=time_zone)
-    clips = list_clips(videos, times, boxes=boxes, leave_out=folder, **naming)
+    clips = list_clips(videos, times, boxes=boxes, **naming)
     cameras, is_folder = sorted({clip.camera for clip in clips}), Path(videos).is_dir()
     all_lines = _by_camera(read_lines(lines) if lines else {}, cameras, lines)
     all_regions = _by_camera(read_regions(exclude) if exclude else {}, cameras, exclude)
@@ -195,9 +194,6 @@ def survey(
         catalogue.write(folder)
         catalogue.remove_other_scans(folder / SCANS)
         pictures = _draw(counts, folder, annotate)
-
-        from keras_vreid.workflows.survey_journeys import update_journeys
-
         site = update_journeys(folder, counts if journeys else [], model, distances)
     return Survey(folder, pictures, len(scanned), site, **tables)
 
@@ -209,7 +205,8 @@ def _by_camera(
     unknown = sorted(shapes.keys() - {*cameras, EVERY_CAMERA})
     if unknown and (bare := [camera for camera in cameras if camera not in shapes]):
         raise InputError(
-            f'{file}: no video is of camera "{unknown[0]}". {suggest(unknown[0], bare)}'
+            f'{file}: no video is of camera "{unknown[0]}". {suggest(unknown[0], bare)}\n'
+            'To name the videos\' cameras, use a table, --camera or --name-pattern "{camera}".'
         )
     common = shapes.get(EVERY_CAMERA, [])
     return defaultdict(lambda: common, {name: own + common for name, own in shapes.items() if name})

@@ -11,6 +11,7 @@ from support import ROOT, run_python, run_vreid
 
 import keras_vreid as vreid
 
+TEST_PATH = os.pathsep.join([str(ROOT / "tests"), str(ROOT)])
 LINES = "camera,line,x1,y1,x2,y2\nnorth,kerb,160,0,160,180\n"
 
 
@@ -94,6 +95,39 @@ def test_a_hidden_vehicle_is_one_pass_and_a_still_road_is_not_detected(tmp_path)
     assert len(frames) < 3 * 12
 
 
+@pytest.mark.parametrize(("rate", "delay"), [(1, 0), (1, 0.3), (1, 0.6), (3, 0)])
+def test_a_parked_car_stays_parked_when_another_hides_it(tmp_path, rate, delay):
+    def traffic(t):
+        return [("truck", 130, 60), ("bus", 70 * (t - 2 - delay), 68)]
+
+    result = run(film(tmp_path / "north.mp4", traffic, 8), tmp_path, rate=rate)
+    assert [row["class"] for row in (*result.passes, *result.crossings)] == ["bus", "bus"]
+    assert [row["class"] for row in result.stationary] == ["truck"]
+
+
+def test_a_functions_settings_are_part_of_it(video, tmp_path):
+    def only(kind):
+        def detect(frame):
+            boxes, _, classes = detect_colours(frame)
+            return [box for box, own in zip(boxes, classes, strict=True) if own == kind]
+
+        return detect
+
+    for kind, direction in (("car", "right"), ("bus", "left")):
+        (crossing,) = run(video, tmp_path, detector=only(kind), rate=1).crossings
+        assert crossing["direction"] == direction
+
+
+def test_ray_gives_the_same_survey(video, tmp_path, monkeypatch):
+    pytest.importorskip("ray")
+    monkeypatch.setenv("PYTHONPATH", TEST_PATH)
+    film(tmp_path / "b.mp4", lambda t: street(t + 1), 4)
+    (tmp_path / "v.csv").write_text(f"video,camera,start\n{video},north,0\nb.mp4,north,500")
+    expected = run(tmp_path / "v.csv", tmp_path)
+    shutil.rmtree(tmp_path / "out")
+    assert run(tmp_path / "v.csv", tmp_path, ray="local") == expected
+
+
 def test_a_folder_that_fills_is_read_once_and_its_gaps_show(video, tmp_path):
     north = tmp_path / "videos" / "north"
     north.mkdir(parents=True)
@@ -131,8 +165,7 @@ def dying(frame):
 dying.identity = "colours"
 keras_vreid.survey("v.csv", "out", detector=dying)
 """
-    path = os.pathsep.join([str(ROOT / "tests"), str(ROOT)])
-    assert run_python("-c", code, cwd=tmp_path, check=False, PYTHONPATH=path).returncode == 9
+    assert run_python("-c", code, cwd=tmp_path, check=False, PYTHONPATH=TEST_PATH).returncode == 9
 
     def detect(frame):
         return detect_colours(frame)
@@ -160,6 +193,10 @@ def test_two_cameras_give_their_journey_time(tmp_path):
         }
         times = site.linking.tracks.times
         assert times[3:] - times[:3] == pytest.approx([40.7] * 3, abs=0.5)
+        assert site.report.is_file()
+        (tmp_path / "out" / "journeys" / "mine.txt").touch()
+    run(tmp_path / "v.csv", tmp_path, journeys=False)
+    assert [file.name for file in (tmp_path / "out" / "journeys").glob("[!.]*")] == ["mine.txt"]
 
 
 def test_the_command_takes_boxes_keeps_their_ids_and_annotates(video, tmp_path):
