@@ -24,7 +24,7 @@ _CELL, _FEWEST_PIXELS, _MOST_PIXELS = 32, 288 * 352, 384 * 672
 # COCO has few cars from above, so DETR calls them phones, suitcases and boats. What does not belong
 # in a street is taken for a car: all but traffic, street furniture, animals, bags and plants.
 _CAR, _IN_A_STREET = 3, {1, 2, 3, 4, 6, 7, 8, *range(10, 29), 31, 64}
-_OUT_OF_PLACE = sorted(set(range(91)) - _IN_A_STREET)
+_OUT_OF_PLACE, _MOST_OF_FRAME = sorted(set(range(91)) - _IN_A_STREET), 0.5
 
 
 class Detr:
@@ -61,7 +61,9 @@ class Detr:
         engine = self._engine(self.input_size((height, width)))
         rows = engine.run([engine.prepare(frame)]).reshape(-1, 96).astype(float)
         scores = rows[:, 4:]
-        scores[:, _CAR] += scores[:, _OUT_OF_PLACE].sum(axis=1)
+        # An empty road may be called an aeroplane, with a box around the whole frame.
+        is_part = rows[:, 2] * rows[:, 3] < _MOST_OF_FRAME
+        scores[:, _CAR] += is_part * scores[:, _OUT_OF_PLACE].sum(axis=1)
         return around(rows[:, :2], rows[:, 2:4]) * (width, height, width, height), scores
 
     def _engine(self, size: Size) -> Engine:

@@ -32,7 +32,7 @@ class NoVehicleBoxes(InputError):
 
 @dataclass(frozen=True)
 class BoxSettings:
-    """What the user says about box files. `crop` describes each."""
+    """What the user says about box files. The page on video describes each."""
 
     box_format: MotFormat | None = None
     box_size: tuple[int, int] | None = None

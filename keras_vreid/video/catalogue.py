@@ -27,11 +27,17 @@ class Entry:
 
 @dataclass
 class Catalogue:
-    """`known` has each file's size, time of change and footage, so that it is read only once."""
+    """What `command` has put into a folder.
+
+    Attributes:
+        known: Each file's size, time of change and footage, so that it is read only once.
+        is_unfinished: Whether a run is under way, or was killed.
+    """
 
     command: str
     entries: list[Entry] = field(default_factory=list)
     known: dict[str, tuple[int, int, Footage]] = field(default_factory=dict)
+    is_unfinished: bool = False
 
     @classmethod
     def read(cls, folder: Path) -> "Catalogue | None":

@@ -70,7 +70,6 @@ class Clip:
 def list_clips(
     videos: str | os.PathLike[str],
     times: TimeSettings,
-    *,
     camera: str | None = None,
     start: Moment = None,
     boxes: str | os.PathLike[str] | None = None,

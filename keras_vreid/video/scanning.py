@@ -22,7 +22,7 @@ Detect = Callable[[Pixels], Detections]
 # Flow is measured up to 15 times a second.
 _FLOW_SECONDS = 1 / 15.5
 # As a share of the frame. No vehicle crosses the view between two detections.
-_MOST_TRAVEL = 0.7
+_MOST_TRAVEL = 0.5
 
 
 class Look(NamedTuple):

@@ -6,7 +6,6 @@ import io
 import os
 from collections import defaultdict
 from dataclasses import dataclass, replace
-from datetime import tzinfo
 from pathlib import Path
 from typing import Any
 
@@ -15,16 +14,14 @@ from keras_vreid.data.clocks import require_comparable
 from keras_vreid.data.folder import MANIFEST_FILE
 from keras_vreid.data.images import read_image
 from keras_vreid.data.text import FORMULA, read_text
-from keras_vreid.data.times import Moment, TimeSettings, read_time
+from keras_vreid.data.times import read_time
 from keras_vreid.data.writing import write_rows
 from keras_vreid.errors import InputError
 from keras_vreid.reports.sheets import captioned_tile, write_sheet
-from keras_vreid.video.box_files import BoxSettings
 from keras_vreid.video.catalogue import Entry, merged
-from keras_vreid.video.classes import Classes
-from keras_vreid.video.clips import Clip, list_clips, require_starts
+from keras_vreid.video.clips import CATALOGUE_FILE, Clip, require_starts
 from keras_vreid.video.scans import Scan
-from keras_vreid.workflows.scanning import AnyDetector, Scanner, catalogue_in
+from keras_vreid.workflows.scanning import Scanner, catalogue_in
 
 _COLUMNS = ["path", "camera", "time", "track"]
 # A manifest from version 0.3 goes on without these.
@@ -53,7 +50,7 @@ def crop(
     out: str | os.PathLike[str] | None = None,
     **options: Any,
 ) -> Cropped:
-    """Adds one video's crops to `out` and its `sightings.csv`. See `crop_videos` for `options`.
+    """Adds one video's crops to `out` and its `sightings.csv`. The `options` are `survey`'s.
 
     Args:
         boxes: Another tool's boxes. Without them, the detector finds the vehicles.
@@ -66,37 +63,20 @@ def crop(
 def crop_videos(
     table: str | os.PathLike[str],
     out: str | os.PathLike[str],
-    *,
-    camera: str | None = None,
-    start: Moment = None,
-    boxes: str | os.PathLike[str] | None = None,
-    name_pattern: str | None = None,
-    detector: AnyDetector = "detr",
-    detector_size: int | None = None,
-    rate: float | None = None,
-    classes: Classes | None = None,
-    min_score: float | None = None,
-    per_track: int = 3,
-    day_first: bool | None = None,
-    time_zone: str | tzinfo | None = None,
-    skip_bad: bool = False,
-    ray: str | None = None,
-    **box_settings: Any,
+    **options: Any,
 ) -> list[Cropped]:
-    """Crops a table of videos, a folder of them, or one. The arguments are those of `survey`.
+    """Crops a table of videos, a folder of them, or one. The `options` are those of `survey`.
 
     `out` is a new folder, or one that earlier videos went to. A video that is there already is
     cut again only if it, its boxes or the settings have changed, and then replaces its rows.
     """
-    folder, chosen = Path(out), None if classes is None else list(classes)
-    settings = BoxSettings(**box_settings)
-    scanner = Scanner(detector, detector_size, rate, chosen, min_score, per_track, settings)
-    naming: dict[str, Any] = {"camera": camera, "start": start, "name_pattern": name_pattern}
-    times = TimeSettings(day_first, zone=time_zone)
-    clips = list_clips(table, times, boxes=boxes, **naming)
-    with catalogue_in(folder, "crop", mark=MANIFEST_FILE) as catalogue:
+    folder, scanner = Path(out), Scanner.of(options)
+    clips = scanner.clips(table)
+    # Reading the manifest refuses another command's, before anything is written beside it.
+    is_old = not (folder / CATALOGUE_FILE).exists() and bool(_Manifest(folder / MANIFEST_FILE).rows)
+    with catalogue_in(folder, "crop", is_earlier=is_old) as catalogue:
         manifest = _Manifest(folder / MANIFEST_FILE)
-        asked = scanner.entries(clips, catalogue, skip_bad or Path(table).is_dir())
+        asked = scanner.entries(clips, catalogue, Path(table).is_dir())
         require_starts([entry.clip for entry in asked])
         manifest.require_clock(asked[0].clip)
         # Version 0.3 kept no catalogue, so its videos are known by their folders alone.
@@ -106,7 +86,7 @@ def crop_videos(
         before, current = set(catalogue.entries), set(asked).intersection(used)
         for gone in {entry.folder for entry in before} - {entry.folder for entry in used}:
             manifest.remove(gone)
-        changed = scanner.scan_missing([entry for entry in used if entry in current], folder, ray)
+        changed = scanner.scan_missing([entry for entry in used if entry in current], folder)
         times_before = {entry.folder: replace(entry.clip, name="", file="") for entry in before}
         for entry in (entry for entry in used if entry in current):
             is_same = times_before.get(entry.folder) == replace(entry.clip, name="", file="")

@@ -6,10 +6,12 @@ import hashlib
 import inspect
 import logging
 import os
+import shutil
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from datetime import tzinfo
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -19,6 +21,7 @@ from filelock import FileLock
 
 from keras_vreid.atomic import require_unused, staging_folder
 from keras_vreid.data.images import Pixels, encode_image
+from keras_vreid.data.times import Moment, TimeSettings
 from keras_vreid.errors import InputError
 from keras_vreid.inference.detector import Detector
 from keras_vreid.progress import progress_bar
@@ -33,7 +36,8 @@ from keras_vreid.video.box_files import (
 )
 from keras_vreid.video.boxes import Detections, detections
 from keras_vreid.video.catalogue import Catalogue, Entry
-from keras_vreid.video.clips import Clip
+from keras_vreid.video.classes import Classes
+from keras_vreid.video.clips import CATALOGUE_FILE, Clip, list_clips
 from keras_vreid.video.frames import Video, VideoError
 from keras_vreid.video.scans import SCAN_FILE, VIEW_FILE, Scan
 from keras_vreid.workflows.ray_cluster import a_worker_a_node, connected
@@ -50,31 +54,51 @@ logger = logging.getLogger(__name__)
 
 @dataclass
 class Scanner:
-    """All that decides a video's scan, besides the video. `survey` describes each."""
+    """The options that `survey` and `crop` share, and the work that they do with them."""
 
+    camera: str | None = None
+    start: Moment = None
+    boxes: str | os.PathLike[str] | None = None
+    name_pattern: str | None = None
+    day_first: bool | None = None
+    time_zone: str | tzinfo | None = None
+    skip_bad: bool = False
     detector: AnyDetector = "detr"
     detector_size: int | None = None
     rate: float | None = None
-    classes: list[int | str] | None = None
+    classes: Classes | None = None
     min_score: float | None = None
     per_track: int = 3
+    ray: str | None = None
     box_settings: BoxSettings = field(default_factory=BoxSettings)
 
+    @classmethod
+    def of(cls, options: dict[str, Any]) -> Scanner:
+        about_boxes = {each.name for each in fields(BoxSettings)}
+        settings = BoxSettings(**{name: options[name] for name in about_boxes & options.keys()})
+        others = {name: value for name, value in options.items() if name not in about_boxes}
+        return cls(**others, box_settings=settings)
+
     def __post_init__(self) -> None:
+        self.classes = None if self.classes is None else [str(each) for each in self.classes]
         if self.per_track < 1:
             raise InputError(f"`per_track` must be 1 or more. Received {self.per_track}.")
         if self.rate is not None and not 0.1 <= self.rate <= 1000:
             raise InputError(f"`rate` must be 0.1 frames a second or more. Received {self.rate}.")
 
-    def entries(self, clips: list[Clip], catalogue: Catalogue, skip_bad: bool) -> list[Entry]:
-        """Names each readable clip's scan."""
+    def clips(self, videos: str | os.PathLike[str]) -> list[Clip]:
+        times = TimeSettings(self.day_first, zone=self.time_zone)
+        return list_clips(videos, times, self.camera, self.start, self.boxes, self.name_pattern)
+
+    def entries(self, clips: list[Clip], catalogue: Catalogue, is_folder: bool) -> list[Entry]:
+        """Names each readable clip's scan. A folder's newest file may still be being written."""
         entries = []
         detection = None if all(clip.boxes for clip in clips) else _identity(self._loaded())
         for clip in clips:
             try:
                 footage = catalogue.footage_of(clip.file)
             except VideoError as error:
-                if not skip_bad:
+                if not (self.skip_bad or is_folder):
                     raise
                 logger.warning(f"Skipped: {error}")
                 continue
@@ -89,18 +113,15 @@ class Scanner:
             raise InputError("None of the videos can be read.")
         return entries
 
-    def scan_missing(self, entries: list[Entry], scans: Path, ray: str | None) -> set[Entry]:
+    def scan_missing(self, entries: list[Entry], scans: Path) -> set[Entry]:
         """Scans the entries that have no scan yet, and returns them."""
         waiting = [each for each in entries if not (scans / each.folder / SCAN_FILE).exists()]
         if len(entries) > 1:
             logger.info(f"Reading {len(waiting)} of {len(entries)} videos.")
-        if waiting and ray:
-            _scan_on_ray(self, waiting, scans.absolute(), ray, len(entries) > 1)
-        for entry in () if ray else waiting:
+        if waiting and self.ray:
+            _scan_on_ray(self, waiting, scans.absolute(), self.ray, len(entries) > 1)
+        for entry in () if self.ray else waiting:
             self.scan(entry, scans, may_be_empty=len(entries) > 1)
-        # Taking the staging folder once more clears what a killed run left in it.
-        with staging_folder(scans / _STAGING / "scan"):
-            pass
         with suppress(OSError):
             (scans / _STAGING).rmdir()
         return set(waiting)
@@ -157,7 +178,7 @@ class Scanner:
             ) from error
         is_kept = np.isfinite(found.boxes).all(axis=1)
         if self.classes is not None:
-            is_kept &= np.isin(found.classes, list(map(str, self.classes)))
+            is_kept &= np.isin(found.classes, list(self.classes))
         return found.rows(is_kept)
 
 
@@ -182,19 +203,27 @@ def _plain(values: list[Any]) -> str:
 
 
 @contextmanager
-def catalogue_in(folder: Path, command: str, mark: str = _LOCK) -> Iterator[Catalogue]:
-    """Yields the catalogue of a new or earlier output, which no other run changes meanwhile."""
-    if not (Catalogue.read(folder) or (folder / mark).exists() or (folder / _LOCK).exists()):
-        require_unused(folder)
+def catalogue_in(folder: Path, command: str, is_earlier: bool = False) -> Iterator[Catalogue]:
+    """Yields the catalogue of a new or earlier output, which no other run changes meanwhile.
+
+    `is_earlier` vouches for a folder that has no catalogue.
+    """
+    if not (is_earlier or (folder / CATALOGUE_FILE).exists()):
+        require_unused(folder, but=_LOCK)
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / _LOCK):
         catalogue = Catalogue.read(folder) or Catalogue(command)
-        if catalogue.command != command:
+        if catalogue.command != command and catalogue.entries:
             raise InputError(
                 f"{folder} is from `vreid {catalogue.command}`. Choose another folder."
             )
+        for leftover in list(folder.rglob(".partial-*")) if catalogue.is_unfinished else ():
+            shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink(missing_ok=True)
+        catalogue.command, catalogue.is_unfinished = command, True
         catalogue.write(folder)
         yield catalogue
+        catalogue.is_unfinished = False
+        catalogue.write(folder)
 
 
 def _scan_on_ray(

@@ -7,7 +7,6 @@ import os
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from datetime import tzinfo
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeVar
@@ -17,16 +16,13 @@ from keras_vreid.data.clocks import require_comparable
 from keras_vreid.data.distances import Distances, read_distances
 from keras_vreid.data.folder import MANIFEST_FILE
 from keras_vreid.data.images import read_image
-from keras_vreid.data.times import Moment, TimeSettings
 from keras_vreid.data.writing import write_rows
 from keras_vreid.errors import InputError, suggest
 from keras_vreid.model_choice import AnyModel
 from keras_vreid.reports.annotation import annotate_video
 from keras_vreid.reports.camera_view import draw_camera
-from keras_vreid.video.box_files import BoxSettings
 from keras_vreid.video.catalogue import Entry, merged
-from keras_vreid.video.classes import Classes
-from keras_vreid.video.clips import Clip, list_clips, require_starts
+from keras_vreid.video.clips import Clip, require_starts
 from keras_vreid.video.counting import CameraCount, Row
 from keras_vreid.video.crop_choice import best_crops
 from keras_vreid.video.crossings import Line
@@ -34,7 +30,7 @@ from keras_vreid.video.frames import Video
 from keras_vreid.video.lines import EVERY_CAMERA, read_lines, read_regions
 from keras_vreid.video.scans import VIEW_FILE, Scan
 from keras_vreid.workflows.linking import Site
-from keras_vreid.workflows.scanning import AnyDetector, Scanner, catalogue_in
+from keras_vreid.workflows.scanning import Scanner, catalogue_in
 from keras_vreid.workflows.survey_journeys import update_journeys
 
 Shape = TypeVar("Shape")
@@ -106,21 +102,7 @@ def survey(
     journeys: bool = True,
     model: AnyModel | None = None,
     distances: Distances | str | os.PathLike[str] | None = None,
-    camera: str | None = None,
-    start: Moment = None,
-    boxes: str | os.PathLike[str] | None = None,
-    name_pattern: str | None = None,
-    detector: AnyDetector = "detr",
-    detector_size: int | None = None,
-    rate: float | None = None,
-    classes: Classes | None = None,
-    min_score: float | None = None,
-    per_track: int = 3,
-    day_first: bool | None = None,
-    time_zone: str | tzinfo | None = None,
-    skip_bad: bool = False,
-    ray: str | None = None,
-    **box_settings: Any,
+    **options: Any,
 ) -> Survey:
     """Counts the vehicles in videos, and finds their journeys between cameras.
 
@@ -133,6 +115,8 @@ def survey(
         interval: The minutes in each period of the counts.
         annotate: Also writes each video with boxes, ids, lines and running counts.
         journeys: Links the passes of several cameras, with `model` and `distances` as for `link`.
+
+    Options, which `crop` takes too:
         camera: The camera of videos that have none in a table.
         start, boxes: For one video: its first frame's time, and another tool's boxes.
         name_pattern: How file names give the camera and the start, like {camera}_%d%m%Y_%H%M%S.
@@ -144,17 +128,13 @@ def survey(
         day_first, time_zone: As for `read_sightings`.
         skip_bad: Lists a table's unreadable videos, and goes on. A folder's always are.
         ray: The address of a Ray cluster to spread the videos over, or "local".
-        box_settings: `box_format`, `box_size`, `first_frame`, `stride` and `sixth_column` say
-            what a box file does not. Each is asked for where it is needed.
+        box_format, box_size, first_frame, stride, sixth_column: What a box file does not say.
+            Each is asked for where it is needed.
     """
     if not 1 / 60 <= interval <= 1e6:
         raise InputError(f"`interval` must be minutes, and a second at least. Received {interval}.")
-    folder, chosen = Path(out), None if classes is None else list(classes)
-    settings = BoxSettings(**box_settings)
-    scanner = Scanner(detector, detector_size, rate, chosen, min_score, per_track, settings)
-    naming: dict[str, Any] = {"camera": camera, "start": start, "name_pattern": name_pattern}
-    times = TimeSettings(day_first, zone=time_zone)
-    clips = list_clips(videos, times, boxes=boxes, **naming)
+    folder, scanner = Path(out), Scanner.of(options)
+    clips = scanner.clips(videos)
     cameras, is_folder = sorted({clip.camera for clip in clips}), Path(videos).is_dir()
     all_lines = _by_camera(read_lines(lines) if lines else {}, cameras, lines)
     all_regions = _by_camera(read_regions(exclude) if exclude else {}, cameras, exclude)
@@ -162,14 +142,14 @@ def survey(
         distances = read_distances(Path(distances))
 
     with catalogue_in(folder, "survey") as catalogue:
-        asked = scanner.entries(clips, catalogue, skip_bad or is_folder)
+        asked = scanner.entries(clips, catalogue, is_folder)
         _require_lines_in_view(asked, all_lines)
         # A recorder deletes its old files, and their counts cannot be made again.
         deleted = _deleted(catalogue.entries, asked, Path(videos)) if is_folder else []
         require_starts([entry.clip for entry in (*deleted, *asked)])
         require_comparable(*((e.clip.clock, e.clip.name) for e in (*deleted[:1], asked[0])))
         used, repeats = merged(deleted, asked)
-        scanned = scanner.scan_missing(used, folder / SCANS, ray)
+        scanned = scanner.scan_missing(used, folder / SCANS)
         scans: dict[str, dict[Entry, Scan]] = defaultdict(dict)
         for entry in sorted(used, key=lambda entry: entry.clip.camera):
             scans[entry.clip.camera][entry] = Scan.read(folder / SCANS / entry.folder)
@@ -189,7 +169,7 @@ def survey(
         for name, rows in tables.items():
             header = _COLUMNS[name].split()
             _write_table(folder / f"{name}.csv", [header, *([r[c] for c in header] for r in rows)])
-        _write_table(folder / MANIFEST_FILE, _sighting_rows(counts, per_track))
+        _write_table(folder / MANIFEST_FILE, _sighting_rows(counts, scanner.per_track))
         catalogue.entries = used
         catalogue.write(folder)
         catalogue.remove_other_scans(folder / SCANS)

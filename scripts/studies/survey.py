@@ -15,7 +15,7 @@ def main() -> None:
     parser.add_argument("junction", type=Path, help="the clips, with their counts.csv")
     parser.add_argument("--yolox", type=Path, help="YOLOX-nano's ONNX file")
     arguments = parser.parse_args()
-    settings = {"DETR, the default": {}, "DETR, `--rate 0.6`": {"rate": 0.6}}
+    settings = {"DETR, the default": {}, "DETR, `--rate 0.5`": {"rate": 0.5}}
     if arguments.yolox:
         settings["YOLOX-nano"] = {"detector": arguments.yolox}
     junction, rows = Junction(arguments.junction), []

@@ -167,6 +167,8 @@ keras_vreid.survey("v.csv", "out", detector=dying)
 """
     assert run_python("-c", code, cwd=tmp_path, check=False, PYTHONPATH=TEST_PATH).returncode == 9
 
+    (tmp_path / "out" / ".partial-1.csv").touch()
+
     def detect(frame):
         return detect_colours(frame)
 
@@ -238,5 +240,6 @@ def test_mistakes_are_explained(video, tmp_path, options, message):
 def test_a_users_folder_is_not_written_into(video, tmp_path):
     (tmp_path / "out").mkdir()
     (tmp_path / "out" / "counts.csv").write_text("mine")
+    (tmp_path / "out" / ".lock").touch()
     with pytest.raises(vreid.InputError, match="already exists"):
         run(video, tmp_path)
