@@ -7,6 +7,8 @@ from keras_vreid.matching.neighbours import Rows
 
 # Neighbours of these ranks are taken to be other vehicles, and show how close chance comes.
 _CHANCE_RANKS = np.arange(8, 25)
+# Among fewer rows, those ranks are no longer close neighbours.
+_FEWEST_ROWS = 100
 _FALSE_SHARE = 0.1
 
 
@@ -17,7 +19,7 @@ def near_duplicates(vectors: Vectors) -> Rows:
     close pair a p-value, and Benjamini and Hochberg's rule keeps a tenth of false ones at most.
     """
     groups = np.arange(len(vectors))
-    if len(vectors) <= _CHANCE_RANKS[-1]:
+    if len(vectors) < _FEWEST_ROWS:
         return groups
     units = unit_vectors(vectors - vectors.mean(axis=0))
     cosines = units @ units.T

@@ -8,6 +8,7 @@ import numpy as np
 
 from keras_vreid.data.vectors import Vectors
 from keras_vreid.matching.neighbours import Rows
+from keras_vreid.matching.site_sample import SiteSample
 from keras_vreid.threads import in_order
 
 _FOLDS = 5
@@ -52,21 +53,21 @@ class Differences:
         return np.log((variances.clip(0) + self._ridge) / (outside + self._ridge))
 
 
-def offset_removal(
-    coordinates: Vectors, cameras: Rows, typical_variance: float, matches: Rows | None = None
-) -> Vectors:
-    """Shrinks the directions in which cameras' means differ. It takes centred rows, by camera.
+def offset_removal(site: SiteSample, basis: Vectors, matches: Rows | None = None) -> Vectors:
+    """Shrinks the directions in which cameras' means differ by more than chance.
 
     Means also differ where cameras see different traffic, such as trucks alone. Matched tracks do
     not share such a difference, so `matches`, of shape (2, pairs), spare its direction.
     """
-    counts = np.bincount(cameras)
-    means = np.add.reduceat(coordinates, np.cumsum(counts) - counts) / counts[:, None]
-    variances, axes = np.linalg.eigh((means.T * counts) @ means / counts.sum())
-    removed = variances / (variances + typical_variance)
+    offsets = site.offsets @ basis
+    variances, axes = np.linalg.eigh((offsets.T * site.counts) @ offsets / site.counts.sum())
+    directions = basis @ axes.astype(np.float32)
+    of_tracks, of_cameras = site.vectors @ directions, (site.offsets @ directions)[site.cameras]
+    by_chance = (of_tracks - of_cameras).var(axis=0) * len(site.counts) / site.counts.sum()
+    variances = (variances - by_chance).clip(0)
+    removed = variances / (variances + site.vectors.var())
     if matches is not None:
-        expected = np.subtract(*(means @ axes)[cameras[matches]])
-        found = np.subtract(*(coordinates @ axes)[matches])
+        expected, found = np.subtract(*of_cameras[matches]), np.subtract(*of_tracks[matches])
         shared = (expected * found).sum(axis=0) / (np.square(expected).sum(axis=0) + 1e-12)
         removed *= np.interp(shared, _SHARED_OFFSET, (0, 1))
     return ((axes * (1 - removed)) @ axes.T).astype(np.float32)

@@ -130,8 +130,6 @@ def fit_site(embeddings: ArrayLike, sightings: Sightings) -> SiteFit:
 def _fit_sample(site: SiteSample, cameras: int) -> SiteFit | None:
     if site.cameras[-1] == 0 or len(site.cameras) < 2 * FEWEST_MATCHES:
         return None
-    mean = site.vectors.mean(axis=0)
-    site = site._replace(vectors=site.vectors - mean)
     if np.abs(site.vectors).max() < _ROUNDING:
         return None
     basis = _principal_subspace(np.concatenate([site.vectors, site.frame_offsets]))
@@ -141,7 +139,7 @@ def _fit_sample(site: SiteSample, cameras: int) -> SiteFit | None:
     # A rotation changes no cosine, so only the left singular vectors are needed.
     axes, scales, _ = np.linalg.svd(transform)
     kept = np.abs(scales - 1) > _LEAST_CHANGE
-    return SiteFit(mean, axes.T[kept] @ basis.T, scales[kept], cameras, matches)
+    return SiteFit(site.mean, axes.T[kept] @ basis.T, scales[kept], cameras, matches)
 
 
 def _principal_subspace(rows: Vectors) -> Vectors:
@@ -162,7 +160,7 @@ def _fit_transform(site: SiteSample, basis: Vectors) -> tuple[Vectors, int] | No
     coordinates, size = site.vectors @ basis, len(basis)
     # The fit leaves all outside the subspace alone, so those parts are multiplied only once.
     outside = site.vectors - coordinates @ basis.T
-    products, variance = outside @ outside.T, float(site.vectors.var())
+    products = outside @ outside.T
 
     def compare(transform: Vectors) -> TrackComparison:
         inside = coordinates @ transform
@@ -179,11 +177,11 @@ def _fit_transform(site: SiteSample, basis: Vectors) -> tuple[Vectors, int] | No
         return Differences(inside / np.sqrt(squares)[:, None], pairs, size, ridge)
 
     of_frames = _frame_scaling(site, basis)
-    first = compare(offset_removal(coordinates, site.cameras, variance) @ of_frames)
+    first = compare(offset_removal(site, basis) @ of_frames)
     matches = first.matches(site.times)
     if matches.shape[1] < FEWEST_MATCHES:
         return None
-    start = offset_removal(coordinates, site.cameras, variance, matches) @ of_frames
+    start = offset_removal(site, basis, matches) @ of_frames
     ridge = _LEAST_RIDGE + _RIDGE_TIMES_MATCHES / matches.shape[1]
     # They are chosen once. Chosen again, they would undo each round's scaling in the next.
     look_alikes = differences(first.look_alikes(matches), start)

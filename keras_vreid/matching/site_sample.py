@@ -15,16 +15,19 @@ from keras_vreid.threads import in_order
 # Every track is compared with every other, so there is a limit to how many are taken.
 MOST_TRACKS = 3000
 
-_NEIGHBOURHOOD, _MOST_FRAMES, _COMPARED_AT_ONCE = 12, 3000, 1500
+_NEIGHBOURHOOD, _MOST_FRAMES, _COMPARED_AT_ONCE = 40, 3000, 1500
 
 
 class SiteSample(NamedTuple):
     """Tracks in order of camera, and some frames of those that have several.
 
     Attributes:
-        vectors: The mean of each track's unit vectors.
+        vectors: The mean of each track's unit vectors, less `mean`.
         cameras: Numbers from 0, with none left out.
         times: NaN where unknown.
+        mean: The mean of all of the site's tracks, whether or not they were taken.
+        offsets: For each camera, the mean of all of its tracks, less `mean`.
+        counts: How many tracks each of those means is of.
         frame_offsets: How a frame differs from its track's mean.
         frame_tracks: A number for each of those frames' tracks.
     """
@@ -32,6 +35,9 @@ class SiteSample(NamedTuple):
     vectors: Vectors
     cameras: Rows
     times: Seconds
+    mean: Vectors
+    offsets: Vectors
+    counts: Rows
     frame_offsets: Vectors
     frame_tracks: Rows
 
@@ -50,23 +56,26 @@ def sample_site(units: Vectors, sightings: Sightings) -> SiteSample:
     first, tracks = np.sort(first), np.argsort(np.argsort(first))[codes]
     vectors, starts = _means(units, tracks), np.full(len(first), np.nan)
     np.fmin.at(starts, tracks, times)
-    frames = _evenly(np.flatnonzero(np.bincount(tracks)[tracks] > 1), _MOST_FRAMES)
-    taken = _neighbourhoods(vectors, cameras[first])
+    frames = np.flatnonzero(np.bincount(tracks)[tracks] > 1)
+    frames = frames[:: len(frames) // _MOST_FRAMES + 1]
+    cameras, mean = cameras[first], vectors.mean(axis=0)
+    means = _means(vectors, cameras)
+    taken = _neighbourhoods(vectors, cameras)
+    present, numbers = np.unique(cameras[taken], return_inverse=True)
     return SiteSample(
-        vectors[taken],
-        np.unique(cameras[first][taken], return_inverse=True)[1],
+        vectors[taken] - mean,
+        numbers,
         starts[taken],
+        mean,
+        means[present] - mean,
+        np.bincount(cameras)[present],
         units[frames] - vectors[tracks[frames]],
         tracks[frames],
     )
 
 
-def _evenly(rows: Rows, most: int) -> Rows:
-    return rows[np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(int)]
-
-
-def _means(units: Vectors, tracks: Rows) -> Vectors:
-    order, counts = np.argsort(tracks, kind="stable"), np.bincount(tracks)
+def _means(units: Vectors, groups: Rows) -> Vectors:
+    order, counts = np.argsort(groups, kind="stable"), np.bincount(groups)
     if len(counts) == len(units):
         return units[order]
     sums = np.add.reduceat(units[order], np.cumsum(counts) - counts)
@@ -90,9 +99,14 @@ def _joined_by_looks(units: Vectors, codes: Rows, cameras: Rows, times: Seconds)
 
 def _neighbourhoods(vectors: Vectors, cameras: Rows) -> Rows:
     """Picks tracks along with those most like them, as a plain sample would hold few matches."""
-    everything = np.arange(len(vectors))
     if len(vectors) <= MOST_TRACKS:
-        return everything
+        return np.arange(len(vectors))
     units = unit_vectors(vectors - camera_means(vectors, cameras)[cameras])
-    cosines = units[_evenly(everything, MOST_TRACKS // _NEIGHBOURHOOD)] @ units.T
-    return np.unique([np.argpartition(row, -_NEIGHBOURHOOD)[-_NEIGHBOURHOOD:] for row in cosines])
+    # Twice as many as would be needed if no neighbourhoods overlapped.
+    centres = np.random.default_rng(0).permutation(len(units))[: 2 * MOST_TRACKS // _NEIGHBOURHOOD]
+    is_taken = np.zeros(len(units), bool)
+    for cosines in units[centres] @ units.T:
+        is_taken[np.argpartition(cosines, -_NEIGHBOURHOOD)[-_NEIGHBOURHOOD:]] = True
+        if is_taken.sum() >= MOST_TRACKS:
+            break
+    return np.flatnonzero(is_taken)
