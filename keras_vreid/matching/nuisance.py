@@ -16,11 +16,11 @@ _FOLDS = 5
 _SHARED_OFFSET = (0.75, 0.9)
 # The shares of an estimate that held-out pairs must confirm for their own measurements to be used
 # in full, and for the finer estimate from all pairs to be used instead.
-_CONFIRMED_SHARES = (0.0, 0.45, 0.55)
+_CONFIRMED_SHARES = (0.0, 0.42, 0.5)
 
 
 class Differences:
-    """The differences within pairs of embeddings, and their covariance with each fold left out.
+    """The differences within pairs of embeddings.
 
     Args:
         coordinates: Each difference, scaled to length 1, in the subspace.
@@ -29,21 +29,27 @@ class Differences:
         ridge: Added to every variance, as a multiple of the mean variance.
 
     Attributes:
-        log_covariances: The matrix logarithm with each fold left out, and last with none.
+        log_covariance: The matrix logarithm of their covariance.
     """
 
     def __init__(self, coordinates: Vectors, tracks: Rows, size: int, ridge: float) -> None:
         self._coordinates, self._folds = coordinates, tracks % _FOLDS
         self._size, self._ridge = size, ridge / size
-        self.log_covariances = np.stack(list(in_order(self._log_covariance, range(_FOLDS + 1))))
+        self.log_covariance = self._log_covariance(coordinates)
 
-    def held_out_log_variances(self, axes: Vectors) -> Vectors:
+    def log_covariance_without(self, fold: int) -> Vectors:
+        return self._log_covariance(self._coordinates[(self._folds != fold).all(axis=0)])
+
+    def held_out_log_variances(self, axes: list[Vectors]) -> Vectors:
         """Measures each fold's pairs along that fold's axes, and pools them by the axes' rank."""
-        along = [self._coordinates[self._folds[0] == f] @ axes[f] for f in range(_FOLDS)]
-        return self._log_variances(np.square(np.concatenate(along)).mean(axis=0))
 
-    def _log_covariance(self, left_out: int) -> Vectors:
-        rows = self._coordinates[(self._folds != left_out).all(axis=0)]
+        def squares(fold: int) -> Vectors:
+            return np.square(self._coordinates[self._folds[0] == fold] @ axes[fold]).sum(axis=0)
+
+        totals = np.sum(list(in_order(squares, range(_FOLDS))), axis=0)
+        return self._log_variances(totals / len(self._coordinates))
+
+    def _log_covariance(self, rows: Vectors) -> Vectors:
         variances, axes = np.linalg.eigh(rows.T @ rows / max(1, len(rows)))
         return np.asarray((axes * self._log_variances(variances)) @ axes.T)
 
@@ -73,28 +79,43 @@ def offset_removal(site: SiteSample, basis: Vectors, matches: Rows | None = None
     return ((axes * (1 - removed)) @ axes.T).astype(np.float32)
 
 
-def held_out_scaling(same: Differences, other: Differences | None, power: float) -> Vectors:
+class Contrast:
     """Shrinks directions in which `same` varies more than `other`, and stretches the opposite.
 
     Pairs vary much along directions that were chosen from those very pairs. So each direction's
-    variances are measured again, on pairs that were held out when it was chosen. False matches
-    then differ no less than other look-alikes do, and change nothing.
+    variances are measured again, on pairs that were held out when it was chosen. The less of the
+    estimate those confirm, the weaker the scaling. False matches differ no less than other
+    look-alikes do, and so change little.
 
     Args:
         same: Pairs that are taken to show one vehicle.
         other: Pairs of look-alikes. None stands for pairs that vary alike in every direction.
-        power: A direction is scaled by its ratio of variances to this power.
     """
-    contrasts = same.log_covariances - (other.log_covariances if other else 0)
-    estimates, axes = map(np.stack, zip(*in_order(np.linalg.eigh, contrasts), strict=True))
-    measured = same.held_out_log_variances(axes)
-    held_out = rising_fit(measured - (other.held_out_log_variances(axes) if other else 0))
-    from_all, axes = estimates[-1], axes[-1]
-    spread = from_all - from_all.mean()
-    confirmed = held_out @ spread / (spread @ spread + 1e-12)
-    log_ratios = np.interp(confirmed, _CONFIRMED_SHARES, (0, 1, 0)) * held_out
-    log_ratios += np.interp(confirmed, _CONFIRMED_SHARES, (0, 0, 1)) * from_all
-    return ((axes * np.exp(-power * log_ratios)) @ axes.T).astype(np.float32)
+
+    def __init__(self, same: Differences, other: Differences | None = None) -> None:
+        def axes_without(fold: int) -> Vectors:
+            of_other = other.log_covariance_without(fold) if other else 0
+            return np.linalg.eigh(same.log_covariance_without(fold) - of_other)[1]
+
+        axes = list(in_order(axes_without, range(_FOLDS)))
+        measured = same.held_out_log_variances(axes)
+        held_out = rising_fit(measured - (other.held_out_log_variances(axes) if other else 0))
+        self._of_other = other.log_covariance if other else 0
+        spread = np.linalg.eigvalsh(same.log_covariance - self._of_other)
+        spread -= spread.mean()
+        confirmed = held_out @ spread / (spread @ spread + 1e-12)
+        self._held_out_part = np.interp(confirmed, _CONFIRMED_SHARES, (0, 1, 0)) * held_out
+        self._weight_of_all = np.interp(confirmed, _CONFIRMED_SHARES, (0, 0, 1))
+
+    def scaling(self, same: Differences, power: float = 1.0) -> Vectors:
+        """Scales each direction by its ratio of variances to this power.
+
+        `same` may be better pairs than the first. They were found with the help of a scaling, so
+        they are no independent evidence, and the strength stays as it was measured.
+        """
+        from_all, axes = np.linalg.eigh(same.log_covariance - self._of_other)
+        log_ratios = self._held_out_part + self._weight_of_all * from_all
+        return ((axes * np.exp(-power * log_ratios)) @ axes.T).astype(np.float32)
 
 
 def rising_fit(values: Vectors) -> Vectors:

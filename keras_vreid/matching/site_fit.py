@@ -13,7 +13,7 @@ from keras_vreid.data.vectors import Vectors, as_vectors, unit_vectors
 from keras_vreid.errors import InputError
 from keras_vreid.formats import require_readable
 from keras_vreid.matching.neighbours import Rows
-from keras_vreid.matching.nuisance import Differences, held_out_scaling, offset_removal
+from keras_vreid.matching.nuisance import Contrast, Differences, offset_removal
 from keras_vreid.matching.site_pairs import TrackComparison
 from keras_vreid.matching.site_sample import SiteSample, sample_site
 from keras_vreid.matching.tracks import cameras_and_times
@@ -26,7 +26,7 @@ FEWEST_MATCHES = 20
 _RANKS, _ROWS_PER_DIRECTION = (64, 384), 4
 _LEAST_CHANGE, _ROUNDING, _FURTHER_ROUNDS = 0.02, 1e-4, 2
 # Fewer matches get a larger ridge, so that none of them has much effect by itself.
-_LEAST_RIDGE, _RIDGE_TIMES_MATCHES, _POWER = 0.4, 200, 1.0
+_LEAST_RIDGE, _RIDGE_TIMES_MATCHES = 0.4, 200
 _FRAME_RIDGE, _FRAME_POWER = 3.0, 0.5
 
 
@@ -183,15 +183,13 @@ def _fit_transform(site: SiteSample, basis: Vectors) -> tuple[Vectors, int] | No
         return None
     start = offset_removal(site, basis, matches) @ of_frames
     ridge = _LEAST_RIDGE + _RIDGE_TIMES_MATCHES / matches.shape[1]
-    # They are chosen once. Chosen again, they would undo each round's scaling in the next.
-    look_alikes = differences(first.look_alikes(matches), start)
-    transform = start @ held_out_scaling(differences(matches, start), look_alikes, _POWER)
+    # Look-alikes are chosen once. Chosen again, they would undo the last round's scaling.
+    look_alikes, same = differences(first.look_alikes(matches), start), differences(matches, start)
+    contrast = Contrast(same, look_alikes)
     for _ in range(_FURTHER_ROUNDS):
-        matches = compare(transform).matches(site.times)
-        if matches.shape[1] < FEWEST_MATCHES:
-            return None
-        transform = start @ held_out_scaling(differences(matches, start), look_alikes, _POWER)
-    return transform, matches.shape[1]
+        matches = compare(start @ contrast.scaling(same)).matches(site.times)
+        same = differences(matches, start)
+    return start @ contrast.scaling(same), matches.shape[1]
 
 
 def _frame_scaling(site: SiteSample, basis: Vectors) -> Vectors:
@@ -200,4 +198,4 @@ def _frame_scaling(site: SiteSample, basis: Vectors) -> Vectors:
         return np.eye(basis.shape[1], dtype=np.float32)
     offsets, tracks = unit_vectors(site.frame_offsets) @ basis, np.stack([site.frame_tracks] * 2)
     frames = Differences(offsets, tracks, len(basis), _FRAME_RIDGE)
-    return held_out_scaling(frames, None, _FRAME_POWER)
+    return Contrast(frames).scaling(frames, _FRAME_POWER)

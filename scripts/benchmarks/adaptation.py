@@ -1,32 +1,49 @@
-"""Times `adapt` beside embedding the same crops."""
+"""Times site fit on stand-in embeddings, and `adapt` beside embedding the same crops."""
 
 import tempfile
 from collections.abc import Iterator
 from functools import partial
 
-import keras_vreid as vreid
-from scripts.benchmarks import Bench, Row
-from scripts.harness import median_seconds
+import numpy as np
 
-FEW, MANY = 300, 3000
+import keras_vreid as vreid
+from keras_vreid.data.labels import label_codes
+from keras_vreid.simulation import plan_traffic
+from scripts.benchmarks import Bench, Row
+from scripts.harness import median_seconds, seconds
+
+SITES = ((200, 4), (10_000, 20), (10_000, 200), (100_000, 200))
+
+
+def stand_in(crops: int, cameras: int, size: int) -> tuple[np.ndarray, vreid.Sightings]:
+    """Returns simulated traffic, with a vehicle's and a camera's random looks in each embedding."""
+    passages = plan_traffic(vehicles=crops // 2, cameras=cameras).passages[:crops]
+    columns = {name: [getattr(p, name) for p in passages] for name in ("vehicle", "camera", "time")}
+    normal = partial(np.random.default_rng(0).standard_normal, dtype=np.float32)
+    vectors = 3 * normal((crops, size))
+    for codes in (label_codes(columns["vehicle"]), label_codes(columns["camera"])):
+        vectors += normal((codes.max() + 1, size))[codes]
+    return vectors, vreid.Sightings(map(str, range(crops)), **columns)
 
 
 def measure(bench: Bench) -> Iterator[Row]:
-    site = vreid.simulate(bench.scratch / "site", vehicles=1100, cameras=8, lighting="lamps")
-    embedder = vreid.Embedder()
+    size = vreid.read_card("default").features
+    for crops, cameras in SITES:
+        took = seconds(partial(vreid.fit_site, *stand_in(crops, cameras, size)))
+        given = f"{crops:,} stand-in embeddings of size {size:,}, {cameras} cameras"
+        yield Row("site fit", given, f"{took:.2f} s")
+
+    site = vreid.simulate(bench.scratch / "site", vehicles=300, cameras=8, lighting="lamps")
+    embedder = vreid.Embedder("fast")
     jobs = {
-        "adapt": lambda crops: vreid.adapt(crops, tempfile.mkdtemp(dir=bench.scratch)),
-        "embed": embedder.embed,
+        "adapt": lambda: vreid.adapt(site, tempfile.mkdtemp(dir=bench.scratch), "fast"),
+        "embed": partial(embedder.embed, site),
     }
-    few, many = (
-        median_seconds({name: partial(job, site[:count]) for name, job in jobs.items()}, 3)
-        for count in (FEW, MANY)
+    timings = median_seconds(jobs, 1)
+    yield Row(
+        "adapt `fast`, with loading, converting and saving",
+        f"{len(site):,} simulated crops",
+        f"{timings['adapt']:.2f} s",
+        f"a loaded `Embedder` in {embedder.precision}: {timings['embed']:.2f} s",
+        timings["embed"] / timings["adapt"],
     )
-    further = {name: many[name] - few[name] for name in jobs}
-    for job, given, took in (
-        ("adapt, with loading, converting and saving", f"{FEW} simulated crops", few),
-        ("adapt, with loading, converting and saving", f"{MANY:,} simulated crops", many),
-        ("adapt, start-up aside", f"the further {MANY - FEW:,} crops", further),
-    ):
-        beside = f"a loaded `Embedder` in {embedder.precision}: {took['embed']:.2f} s"
-        yield Row(job, given, f"{took['adapt']:.2f} s", beside, took["embed"] / took["adapt"])
