@@ -133,6 +133,7 @@ def survey(
     print(f"The counts are in {out / 'counts.csv'}. Look in {out / 'cameras'} to {task}.")
     if result.site:
         printing.show_site(result.site)
+        print(f"Each trip between cameras is in {out / 'trips.csv'}.")
 
 
 def crop(

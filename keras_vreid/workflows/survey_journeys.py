@@ -6,6 +6,7 @@ import logging
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,7 @@ from keras_vreid.data.reading import read_sightings
 from keras_vreid.data.sightings import Sightings
 from keras_vreid.errors import InputError
 from keras_vreid.model_choice import AnyModel, ModelChoice
-from keras_vreid.video.counting import CameraCount
+from keras_vreid.video.counting import CameraCount, Row
 from keras_vreid.workflows.linking import Site, link
 
 JOURNEYS = "journeys"
@@ -54,6 +55,26 @@ def update_journeys(
     return replace(site, report=home / site.report.name)
 
 
+def trip_rows(site: Site | None, counts: list[CameraCount]) -> list[Row]:
+    """Lists each vehicle's trips from one camera to the next, between its passes' middles."""
+    columns = {} if site is None else site.sightings.columns()
+    vehicle_of = dict(zip(columns.get("track", ()), columns.get("vehicle", ()), strict=True))
+    seen = sorted(
+        (vehicle_of[p.track], (p.vehicle.first + p.vehicle.last) / 2, p.track, clip)
+        for count in counts
+        for p in count.passes
+        if p.track in vehicle_of
+        for clip in [count.entries[p.vehicle.clip].clip]
+    )
+    return [
+        {"vehicle": vehicle, "origin": origin.camera, "destination": destination.camera}
+        | {"departure": origin.spell(left), "arrival": destination.spell(arrived)}
+        | {"seconds": round(arrived - left, 1), "origin_track": first, "destination_track": last}
+        for (vehicle, left, first, origin), (other, arrived, last, destination) in pairwise(seen)
+        if vehicle == other and origin.camera != destination.camera
+    ]
+
+
 def _embedded(sightings: Sightings, model: ModelChoice) -> Embedded:
     """Keeps each scan's embeddings in its folder. A scan's crops never change."""
     embedder = model.load()
@@ -72,4 +93,7 @@ def _embedded(sightings: Sightings, model: ModelChoice) -> Embedded:
             with atomic_file(cache) as staging:
                 Embedded(list(known.values()), list(known), embedder.fingerprint).write_to(staging)
         vectors[list(rows.values())] = [known[name] for name in rows]
-    return Embedded(vectors, sightings, embedder.fingerprint)
+    # Each crop gets its pass's sum, or `link` may take a near and a far crop for two vehicles.
+    passes, sums = sightings.track_codes(), np.zeros_like(vectors)
+    np.add.at(sums, passes, vectors)
+    return Embedded(sums[passes], sightings, embedder.fingerprint)

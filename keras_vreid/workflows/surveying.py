@@ -31,7 +31,7 @@ from keras_vreid.video.lines import EVERY_CAMERA, read_lines, read_regions
 from keras_vreid.video.scans import VIEW_FILE, Scan
 from keras_vreid.workflows.linking import Site
 from keras_vreid.workflows.scanning import Scanner, catalogue_in
-from keras_vreid.workflows.survey_journeys import update_journeys
+from keras_vreid.workflows.survey_journeys import trip_rows, update_journeys
 
 Shape = TypeVar("Shape")
 
@@ -43,6 +43,7 @@ _COLUMNS = {
     "crossings": "video camera line direction class time track",
     "passes": f"video camera track class direction {_PASS_TIMES}",
     "stationary": f"video camera track class x y {_PASS_TIMES}",
+    "trips": "vehicle origin destination departure arrival seconds origin_track destination_track",
     "videos": "video camera start seconds status",
 }
 # Recorders overlap their files by a second or two.
@@ -69,6 +70,7 @@ class Survey:
     crossings: list[Row] = field(repr=False)
     passes: list[Row] = field(repr=False)
     stationary: list[Row] = field(repr=False)
+    trips: list[Row] = field(repr=False)
     videos: list[Row] = field(repr=False)
 
     def totals(self) -> list[Row]:
@@ -167,14 +169,16 @@ def survey(
             "videos": _video_rows(clips, counts, repeats, deleted),
         }
         for name, rows in tables.items():
-            header = _COLUMNS[name].split()
-            _write_table(folder / f"{name}.csv", [header, *([r[c] for c in header] for r in rows)])
-        _write_table(folder / MANIFEST_FILE, _sighting_rows(counts, scanner.per_track))
+            _write_table(folder, name, rows)
+        with atomic_file(folder / MANIFEST_FILE) as staging:
+            write_rows(staging, _sighting_rows(counts, scanner.per_track))
         catalogue.entries = used
         catalogue.write(folder)
         catalogue.remove_other_scans(folder / SCANS)
         pictures = _draw(counts, folder, annotate)
         site = update_journeys(folder, counts if journeys else [], model, distances)
+        tables["trips"] = trip_rows(site, counts)
+        _write_table(folder, "trips", tables["trips"])
     return Survey(folder, pictures, len(scanned), site, **tables)
 
 
@@ -263,9 +267,10 @@ def _sighting_rows(counts: list[CameraCount], per_track: int) -> list[list[Any]]
     return rows
 
 
-def _write_table(file: Path, rows: list[list[Any]]) -> None:
-    with atomic_file(file) as staging:
-        write_rows(staging, rows)
+def _write_table(folder: Path, name: str, rows: list[Row]) -> None:
+    header = _COLUMNS[name].split()
+    with atomic_file(folder / f"{name}.csv") as staging:
+        write_rows(staging, [header, *([row[column] for column in header] for row in rows)])
 
 
 def _draw(counts: list[CameraCount], folder: Path, annotate: bool) -> dict[str, Path]:

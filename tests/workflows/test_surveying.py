@@ -188,14 +188,14 @@ def test_two_cameras_give_their_journey_time(tmp_path):
     film(tmp_path / "b.mp4", lambda t: traffic(t - 0.7), 9)
     (tmp_path / "v.csv").write_text("video,camera,start\na.mp4,north,0\nb.mp4,south,40")
     for _ in range(2):
-        site = run(tmp_path / "v.csv", tmp_path, model="fast").site
+        result = run(tmp_path / "v.csv", tmp_path, model="fast")
         rows = table_of(tmp_path / "out" / "journeys" / "sightings.csv")
         assert {(row["class"], row["camera"]) for row in rows} == {
             (kind, camera) for kind in ("car", "bus", "truck") for camera in ("north", "south")
         }
-        times = site.linking.tracks.times
-        assert times[3:] - times[:3] == pytest.approx([40.7] * 3, abs=0.5)
-        assert site.report.is_file()
+        trips = [(trip["origin"], trip["seconds"]) for trip in result.trips]
+        assert trips == [("north", pytest.approx(40.7, abs=0.5))] * 3
+        assert result.site.report.is_file()
         (tmp_path / "out" / "journeys" / "mine.txt").touch()
     run(tmp_path / "v.csv", tmp_path, journeys=False)
     assert [file.name for file in (tmp_path / "out" / "journeys").glob("[!.]*")] == ["mine.txt"]
