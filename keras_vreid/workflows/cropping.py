@@ -12,7 +12,7 @@ from typing import Any
 from keras_vreid.atomic import atomic_file
 from keras_vreid.data.clocks import require_comparable
 from keras_vreid.data.folder import MANIFEST_FILE
-from keras_vreid.data.images import read_image
+from keras_vreid.data.images import Pixels, read_image
 from keras_vreid.data.text import FORMULA, read_text
 from keras_vreid.data.times import read_time
 from keras_vreid.data.writing import write_rows
@@ -161,7 +161,8 @@ def _rows_and_sheet(entry: Entry, folder: Path) -> list[list[Any]]:
     """Draws the video's contact sheet, and returns its rows for the manifest."""
     clip, name = entry.clip, entry.folder
     passes = enumerate(Scan.read(folder / name).passes(), start=1)
-    rows, tiles = [], []
+    rows: list[list[Any]] = []
+    tiles: list[Pixels] = []
     for number, each in passes:
         labels = f"{name}-{number}", each.vehicle_class, "no" if each.moves else "yes"
         for crop in each.crops:
