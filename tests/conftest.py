@@ -13,7 +13,10 @@ settings.load_profile("quick")
 
 @pytest.fixture(scope="session", autouse=True)
 def _private_cache(tmp_path_factory):
-    os.environ["VREID_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    folder = tmp_path_factory.getbasetemp()
+    # The workers of one run share it, so that each model is converted once.
+    shared = folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder
+    os.environ["VREID_CACHE"] = str(shared / "cache")
 
 
 @pytest.fixture(scope="session")

@@ -7,9 +7,11 @@ import shlex
 import shutil
 
 import pytest
-from support import ROOT, run_vreid
+from support import ROOT
+from typer.testing import CliRunner
 
 import keras_vreid
+from keras_vreid.cli.app import app
 from keras_vreid.data.writing import write_manifest
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -35,8 +37,7 @@ def examples(page):
 @pytest.mark.parametrize("page", [p for p in PAGES if any(examples(p))], ids=lambda p: p.name)
 def test_a_pages_examples_run(page, site, tmp_path, monkeypatch):
     shutil.copytree(site.root / "images", tmp_path / "images")
-    unmasked = site[:]
-    unmasked.mask = None
+    unmasked = site.replace(mask=None)
     for name in ("crops.csv", "val.csv"):
         write_manifest(unmasked, tmp_path / name)
     for name, row in (("query.jpg", 0), ("other.jpg", 1)):
@@ -46,9 +47,12 @@ def test_a_pages_examples_run(page, site, tmp_path, monkeypatch):
     for language, code in examples(page):
         if language == "sh":
             command, _, target = code.partition(" > ")
-            output = run_vreid(*shlex.split(command, comments=True)[1:]).stdout
+            # In this process, as each new one would import TensorFlow again.
+            words = shlex.split(command, comments=True)[1:]
+            result = CliRunner().invoke(app, words, catch_exceptions=False)
+            assert result.exit_code == 0, result.output
             if target:
-                (tmp_path / target.split()[0]).write_text(output, encoding="utf-8")
+                (tmp_path / target.split()[0]).write_text(result.stdout, encoding="utf-8")
         else:
             exec(code, namespace)
 

@@ -1,12 +1,15 @@
 """Splits a track whose id the tracker handed out again, to another vehicle."""
 
+import re
+
 import numpy as np
 
-from keras_vreid.data.clocks import Seconds
-from keras_vreid.data.sightings import rows_by_code
+from keras_vreid.data.sightings import Sightings, rows_by_code
 from keras_vreid.data.vectors import Vectors
 from keras_vreid.matching.neighbours import Rows, paired_cosines
 
+# Trackers hand out counters. An id with more to it, such as a video's name, was made unique.
+_COUNTER = re.compile(r"\D{0,8}\d+")
 # Within the first of these gaps, an id is trusted. Past the second, it is in doubt from the start.
 _GAP_SECONDS = (1.0, 10.0)
 # The most alike of different ids may be one vehicle's own, so they set no threshold.
@@ -14,15 +17,20 @@ _QUANTILES = np.linspace(0.01, 0.99, 99)
 _MOST_SAMPLED, _FEWEST_SAMPLED, _MOST_COMPARED = 5000, 10, 5000
 
 
-def split_reused_ids(units: Vectors, codes: Rows, cameras: Rows, times: Seconds) -> Rows:
+def split_reused_ids(units: Vectors, sightings: Sightings, cameras: Rows) -> Rows:
     """Returns the tracks' codes, cut where the two sides look like different vehicles.
 
     Rows of different ids show how alike two vehicles are on one camera. If no id is reused, hardly
     any step within a track scores as low as those do, and then nothing is cut.
     """
+    codes, times = sightings.track_codes(), sightings.times.seconds
+    if sightings.track is None:
+        return codes
+    counters = {name for name in set(sightings.track) if _COUNTER.fullmatch(name)}
+    is_counter = np.array([name in counters for name in sightings.track], dtype=bool)
     rows = np.flatnonzero(codes >= 0)
     rows = rows[np.lexsort((units[rows, 0], times[rows], codes[rows]))]
-    steps = np.flatnonzero(np.diff(codes[rows]) == 0)
+    steps = np.flatnonzero((np.diff(codes[rows]) == 0) & is_counter[rows[1:]])
     gaps = np.diff(times[rows])[steps]
     steps, gaps = steps[~(gaps <= _GAP_SECONDS[0])], gaps[~(gaps <= _GAP_SECONDS[0])]
     if (
@@ -32,8 +40,13 @@ def split_reused_ids(units: Vectors, codes: Rows, cameras: Rows, times: Seconds)
         return codes
     cosines = paired_cosines(units, rows[steps], rows[steps + 1])
     starts = np.r_[True, np.diff(codes[rows]) != 0]
-    for kind, suspected in ((gaps <= _GAP_SECONDS[1], 0), (gaps > _GAP_SECONDS[1], 1)):
-        starts[steps[kind & (cosines < _threshold(cosines[kind], negatives, suspected))] + 1] = True
+    is_long, is_short = gaps > _GAP_SECONDS[1], gaps <= _GAP_SECONDS[1]
+    is_cut = is_long & (cosines < _threshold(cosines[is_long], negatives, suspected=1))
+    # One vehicle can look unlike itself as it comes near, so a short gap needs ids that are
+    # plainly being reused.
+    if is_cut.sum() >= _FEWEST_SAMPLED:
+        is_cut |= is_short & (cosines < _threshold(cosines[is_short], negatives, suspected=0))
+    starts[steps[is_cut] + 1] = True
     split = np.full(len(codes), -1)
     split[rows] = np.cumsum(starts) - 1
 

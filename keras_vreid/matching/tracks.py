@@ -70,7 +70,7 @@ def track_codes(units: Vectors, sightings: Sightings) -> Rows:
     """Returns the data's own tracks and, for rows that have none, inferred ones."""
     cameras, times = cameras_and_times(sightings)
     camera_codes, roots = label_codes(cameras), np.arange(len(units))
-    codes = split_reused_ids(units, sightings.track_codes(), camera_codes, times)
+    codes = split_reused_ids(units, sightings, camera_codes)
     rows = np.flatnonzero((codes < 0) & (camera_codes >= 0) & ~np.isnan(times))
     rows = rows[np.lexsort((units[rows, 0], times[rows], camera_codes[rows]))]
     roots[rows] = _predecessors(units, rows, camera_codes[rows], times[rows])

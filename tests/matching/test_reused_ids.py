@@ -32,3 +32,10 @@ def test_one_reuse_among_many_is_found_and_a_long_wait_is_not_cut():
     assert len(make_tracks(vectors, sightings, "default").times) == 100
     vectors, sightings, _ = passes(np.arange(100), 60)
     assert len(make_tracks(vectors, sightings, "default").times) == 100
+
+
+@pytest.mark.parametrize(("ids", "frame_gap"), [("{}", 4), ("video-3fa9c1-{}", 60)])
+def test_a_short_gap_or_a_unique_id_is_trusted_whatever_the_looks(ids, frame_gap):
+    _, sightings, _ = passes(np.array([ids.format(n) for n in range(100)]), frame_gap)
+    unlike = np.random.default_rng(0).normal(size=(300, 64))
+    assert len(make_tracks(unlike, sightings, "default").times) == 100

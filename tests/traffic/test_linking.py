@@ -137,4 +137,4 @@ def test_real_crops_are_linked_without_labels(two_camera):
     from scripts.studies.site import real_row
 
     val = vreid.read_sightings(two_camera / "val.csv")
-    assert float(real_row(val, vreid.Embedder().embed(val))[-2].split()[0]) >= 0.9
+    assert float(real_row(val, vreid.Embedder("fast").embed(val))[-2].split()[0]) >= 0.9

@@ -44,7 +44,7 @@ def test_the_files_agree_and_hold_no_formula(linked):
     sightings = vreid.read_sightings(out / "sightings.csv")
     assert len(set(sightings.vehicle)) == result["vehicles"] == pytest.approx(300, rel=0.05)
     assert set(sightings.camera) == set(NAMES)
-    assert vreid.Embedder().embed(sightings[:2]).shape[0] == 2
+    assert vreid.Embedder("fast").embed(sightings[:2]).shape[0] == 2
     busiest = max(result["travel_times"], key=lambda row: row["trips"])
     assert busiest["median_kmh"] == pytest.approx(360 / busiest["median_seconds"], abs=0.1)
     files = list(out.glob("*.csv"))

@@ -14,7 +14,7 @@ def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("traffic")
     vectors, sightings = traffic(size=1024, noise=3.0)
     write_manifest(sightings, folder / "crops.csv")
-    vreid.Embeddings(vectors, sightings.path, vreid.read_card().fingerprint).write(
+    vreid.Embeddings(vectors, sightings.path, vreid.read_card("fast").fingerprint).write(
         folder / "crops.npz"
     )
     return folder
