@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
-from threadpoolctl import threadpool_limits
+from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from keras_vreid.data.sightings import Sightings
 from keras_vreid.data.vectors import Vectors, as_vectors, unit_vectors

@@ -21,10 +21,6 @@ class Trial(NamedTuple):
     scored: vreid.Embedded
 
 
-def part(site: vreid.Embedded, rows: np.ndarray) -> vreid.Embedded:
-    return site[np.flatnonzero(rows)]
-
-
 def draws(site: vreid.Embedded, groups: int) -> Iterator[np.ndarray]:
     """Yields, several times, a random group number for each row's vehicle."""
     vehicles = label_codes(site.sightings.vehicle)
@@ -33,13 +29,13 @@ def draws(site: vreid.Embedded, groups: int) -> Iterator[np.ndarray]:
 
 
 def halves(site: vreid.Embedded) -> list[Trial]:
-    return [Trial(part(site, half == 0), part(site, half == 1)) for half in draws(site, 2)]
+    return [Trial(site[half == 0], site[half == 1]) for half in draws(site, 2)]
 
 
 def with_one_kind(val: vreid.Embedded) -> list[Trial]:
     """Each camera in turn sees only the trucks."""
     is_truck, cameras = ["truck" in path for path in val.sightings.path], val.sightings.camera
-    sites = [part(val, is_truck | (cameras == name)) for name in np.unique(cameras)]
+    sites = [val[is_truck | (cameras == name)] for name in np.unique(cameras)]
     return [Trial(site, site) for site in sites]
 
 
@@ -63,7 +59,7 @@ def trials(sites: dict[str, vreid.Embedded]) -> dict[tuple[str, str], list[Trial
         ("half of val's vehicles", "the other half"): halves(val),
         (f"{FEW} crops of val", "val"): [Trial(val[rng.permutation(len(val))[:FEW]], val)],
         ("val, with no vehicle on both cameras", "val"): [
-            Trial(part(val, half == cameras), val) for half in draws(val, 2)
+            Trial(val[half == cameras], val) for half in draws(val, 2)
         ],
         ("val, where one camera sees only trucks", "the same crops"): with_one_kind(val),
         ("the gate, where one camera sees both ends", "the same crops"): [
