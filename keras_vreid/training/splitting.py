@@ -136,7 +136,7 @@ def _scorable(val: Sightings) -> Sightings:
     for column, relaxed in (("camera", "within a camera"), ("track", "within a track")):
         if not has_matches(val) and getattr(val, column) is not None:
             logger.info(f"Validation counts matches {relaxed}, as there are no others.")
-            setattr(val, column, None)
+            val = val.replace(**{column: None})
     if not has_matches(val):
         raise InputError(f"{val.source}: no vehicle in the `val` split has two images to match.")
     return val

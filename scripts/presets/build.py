@@ -15,14 +15,6 @@ from keras_vreid.atomic import atomic_folder
 from keras_vreid.training import load_recipe
 from keras_vreid.zoo.presets import PRESETS
 from keras_vreid.zoo.storage import describe, load_verification_head
-from scripts.presets.mixed_training import (
-    SITES,
-    Plan,
-    mixed_batches,
-    resnet34_start,
-    simulated_sites,
-    train_mixed,
-)
 from scripts.runs import trained
 
 DATA = (
@@ -34,32 +26,39 @@ LIMITS = (
     "Trained on two daytime cameras on one road. About 60% of the vehicles are motorcycles, and "
     "nearly all are seen from behind. It has not learned to match a front view to a rear view."
 )
-MIXED_DATA = f"{DATA} Also 3,900 simulated vehicles, from every side."
-MIXED_LIMITS = (
-    "Its real crops are from two daytime cameras on one road: about 60% motorcycles, nearly all "
-    "seen from behind. What it knows of other sides comes from a simulator with eight body types, "
-    "and has not been measured on real vehicles. It has never seen night or rain."
+TRANSFORMER_LIMITS = (
+    "Its real training crops are from two daytime cameras on one road, nearly all seen from "
+    "behind. What it knows of other sides comes from DINOv2 and from a simulator. Matching a car's "
+    "front to its rear narrows a search, but does not identify the car. It has not been measured "
+    "on real night or rain."
 )
-# Each run's start, which is another run, a preset or ImageNet weights, and its plan.
-RUNS = {
-    "mixed18": (
-        "resnet18_h.two_camera",
-        Plan(steps=3500, learning_rate=1.2e-3, real=12, simulated=20),
-    ),
-    "mixed34": ("imagenet", Plan(steps=2600, learning_rate=1e-3, seed=1)),
-    "mixed34-further": (
-        "mixed34",
-        Plan(steps=1800, learning_rate=1e-3, real=12, simulated=20, seed=2),
-    ),
-}
+
+
+@dataclass(frozen=True)
+class Headline:
+    """The transformer at one input size, joined with a ResNet that has `share` of each score."""
+
+    preset: str
+    description: str
+    input_size: int
+    resnet: str
+    share: float
+
+
 HEADLINES = {
-    "default": (
+    "default": Headline(
+        "vit_small_resnet18.two_camera_simulated",
+        "DINOv2-small, fine-tuned on real and simulated vehicles, joined with `fast`.",
+        168,
         "resnet18_h.two_camera_simulated",
-        "resnet18_h.two_camera, trained further on real and simulated vehicles together.",
+        0.25,
     ),
-    "accurate": (
+    "accurate": Headline(
+        "vit_small_resnet18_34.two_camera_simulated",
+        "The default's transformer on more pixels, joined with a ResNet-18 and a ResNet-34.",
+        224,
         "resnet18_34_h.two_camera_simulated",
-        "The default's network and most of a ResNet-34, each on a crop and on its mirror image.",
+        0.25,
     ),
 }
 
@@ -120,35 +119,19 @@ def build_from_recipe(key: str, data: Path, runs: Path) -> None:
     save(model, job.preset, about, parts)
 
 
-def mixed_network(key: str, data: Path, runs: Path) -> Any:
-    """Trains one of `RUNS`, unless the folder `runs` has it."""
-    if not (runs / key).exists():
-        start, plan = RUNS[key]
-        if start in RUNS:
-            network = mixed_network(start, data, runs)
-        else:
-            network = resnet34_start() if start == "imagenet" else vreid.from_preset(start)
-        real, sites = vreid.read_sightings(data / "train.csv"), simulated_sites(runs)
-        train_mixed(network, mixed_batches(real, sites, (128, 128), plan), plan)
-        vreid.save_model(network, runs / key)
-    return vreid.from_preset(runs / key)
-
-
 def build_headline(key: str, data: Path, runs: Path) -> None:
-    model, stages = mixed_network("mixed18", data, runs), ["mixed18"]
-    if key == "accurate":
-        model, stages = (
-            vreid.models.Ensemble([model, mixed_network("mixed34-further", data, runs)]),
-            list(RUNS),
-        )
-    recipe = {stage: {"start": RUNS[stage][0], **asdict(RUNS[stage][1])} for stage in stages}
-    name, description = HEADLINES[key]
-    save(
-        model,
-        name,
-        facts(key, description, MIXED_DATA, MIXED_LIMITS, recipe | {"simulated_sites": SITES}),
-        [],
+    """Only `default` stores the transformer. `accurate` refers to it, so build that second."""
+    job, recipe = HEADLINES[key], load_recipe("transformer")
+    run = trained(data / "train.csv", recipe, runs / "transformer")
+    parts = [job.resnet] if key == "default" else [HEADLINES["default"].preset, job.resnet]
+    transformer = vreid.from_preset(run, input_size=job.input_size)
+    model = vreid.models.Joined(
+        [transformer, vreid.from_preset(job.resnet)], [1 - job.share, job.share]
     )
+    simulated = f"{DATA} Also simulated vehicles, from every side. It starts from DINOv2-small."
+    about = facts(key, job.description, simulated, TRANSFORMER_LIMITS, asdict(recipe))
+    shutil.rmtree(PRESETS / job.preset, ignore_errors=True)
+    vreid.save_model(model, PRESETS / job.preset, name=job.preset, about=about, bits=8, parts=parts)
 
 
 def facts(key: str, description: str, data: str, limits: str, recipe: dict) -> dict[str, Any]:

@@ -1,6 +1,6 @@
-"""Calibrates, scores and times the presets, writes their cards, and generates the zoo's table.
+"""Scores the presets, writes their cards, and generates the zoo's table.
 
-Run it on a quiet machine. With no names, it only generates the table.
+With no names, it only generates the table. Run the `speed` step on a quiet machine.
 """
 
 import argparse
@@ -13,32 +13,32 @@ import numpy as np
 
 import keras_vreid as vreid
 from keras_vreid.data.sightings import label_codes
+from keras_vreid.training.simulated import simulated_site, stacked
 from keras_vreid.workflows.quantization import attach, measure
 from keras_vreid.zoo.presets import locate, preset_aliases
 from scripts.harness import GeneratedTable, hardware, median_seconds
-from scripts.presets.mixed_training import joined, simulated_sites
 
-UNSEEN_SITES = {
-    "simulated": {"vehicles": 200, "cameras": 8, "seed": 201},
-    "simulated-every-side": {"vehicles": 200, "cameras": 8, "seed": 202, "viewpoint_spread": 180},
-}
-# int8 is a preset's default only within these, on val and on the simulated sites.
+SIMULATED = {"vehicles": 200, "cameras": 8, "seed": 202, "viewpoint_spread": 180}
+# int8 is a preset's default only within these, on val and on the simulated site.
 MOST_MAP_LOST, LOWEST_COSINE = 0.003, 0.99
-HEADER = [
-    "preset",
-    "values",
-    "MB",
-    "val",
-    "new camera",
-    "simulated",
-    "simulated, every side",
-    "images a second",
-]
+REAL_SCORES = {
+    "gate": "gate",
+    "gate-adapted": "gate, adapted",
+    "val": "val",
+    "new-camera": "new camera",
+}
+HEADER = ["preset", *REAL_SCORES.values(), "simulated", "embedding size", "MB"]
+CHOSE_SETTINGS = (
+    "val chose every preset's settings, and gate also chose the transformers'. new-camera chose "
+    "nothing. Gate is scored against the other camera only; adapted means after site fit."
+)
+
+Sets = dict[str, vreid.Sightings]
 
 
-def scored(embeddings: np.ndarray, sightings: vreid.Sightings) -> dict[str, Any]:
+def scored(embeddings: np.ndarray, sightings: vreid.Sightings, **options: bool) -> dict[str, Any]:
     """Scores with a 95% bootstrap interval that resamples whole vehicles."""
-    scores = vreid.evaluate_embeddings(embeddings, sightings)
+    scores = vreid.evaluate_embeddings(embeddings, sightings, **options)
     return {
         "mAP": round(scores.mAP, 4),
         "mAP_interval": [round(bound, 4) for bound in scores.intervals()["mAP"]],
@@ -62,26 +62,51 @@ def int8_cost(
     }
 
 
-def measure_embedder(name: str, sets: dict[str, vreid.Sightings], crops: vreid.Sightings) -> None:
-    card, (calibration, _) = vreid.read_card(name), measure(name, crops)
-    attach(calibration, card, locate(name))
-    exact, rounded = (vreid.Embedder(name, precision=each) for each in ("float32", "int8"))
-    vectors = {split: exact.embed(sightings) for split, sightings in sets.items()}
+def float32_embeddings(name: str, split: str, sets: Sets, runs: Path) -> np.ndarray:
+    """Embeds a set once, and keeps the result in `runs`."""
+    file = runs / f"{vreid.read_card(name).fingerprint}-{split}.npy"
+    if not file.exists():
+        np.save(file, vreid.Embedder(name, precision="float32").embed(sets[split]))
+    return np.load(file)
+
+
+def measure_scores(name: str, sets: Sets, runs: Path) -> None:
+    card, gate = vreid.read_card(name), float32_embeddings(name, "gate", sets, runs)
+    card.about["scores"] = {
+        "gate": scored(gate, sets["gate"], other_cameras=True),
+        "gate-adapted": scored(gate, sets["gate"], other_cameras=True, adapt=True),
+    } | {
+        split: scored(float32_embeddings(name, split, sets, runs), sets[split])
+        for split in ("val", "new-camera", "simulated-every-side")
+    }
+    card.about["chose_settings"] = CHOSE_SETTINGS
+    card.write(locate(name))
+
+
+def measure_int8(name: str, sets: Sets, runs: Path) -> None:
+    card, (ranges, _) = (
+        vreid.read_card(name),
+        measure(name, stacked([sets["train"], simulated_site(0)])),
+    )
+    attach(ranges, card, locate(name))
+    rounded = vreid.Embedder(name, precision="int8")
     costs = {
-        split: int8_cost(vectors[split], rounded.embed(sets[split]), sets[split])
-        for split in ("val", *UNSEEN_SITES)
+        split: int8_cost(
+            float32_embeddings(name, split, sets, runs), rounded.embed(sets[split]), sets[split]
+        )
+        for split in ("val", "simulated-every-side")
     }
     is_default = all(
         cost["lowest_cosine"] >= LOWEST_COSINE
         and max(cost["mAP_lost"], cost["mAP_lost_on_float32_gallery"]) < MOST_MAP_LOST
         for cost in costs.values()
     )
-    card.about["scores"] = {split: scored(vectors[split], sets[split]) for split in sets}
     card.about["int8"] = {"is_default": is_default, **costs}
-    attach(replace(calibration, is_default=is_default), card, locate(name))
+    attach(replace(ranges, is_default=is_default), card, locate(name))
 
 
-def measure_speed(name: str, val: vreid.Sightings) -> None:
+def measure_speed(name: str, sets: Sets, runs: Path) -> None:
+    val = sets["val"]
     card = vreid.read_card(name)
     if card.task == "embedding":
         runner = vreid.Embedder(name)
@@ -98,56 +123,57 @@ def measure_speed(name: str, val: vreid.Sightings) -> None:
     card.write(locate(name))
 
 
+STEPS = {"scores": measure_scores, "int8": measure_int8, "speed": measure_speed}
+
+
+def folders_of(name: str) -> set[Path]:
+    """Returns the folders that hold a preset's weights: its own, and those of its parts."""
+    return {locate(name)}.union(*map(folders_of, vreid.read_card(name).parts))
+
+
 def zoo_rows() -> list[list[str]]:
     alias_of, rows = {preset: alias for alias, preset in preset_aliases().items()}, []
     cards = [vreid.read_card(name) for name in vreid.list_presets() if name not in preset_aliases()]
     for card in sorted(
-        (c for c in cards if c.task == "embedding"), key=lambda c: -c.about["scores"]["val"]["mAP"]
+        (card for card in cards if card.task == "embedding"),
+        key=lambda card: -card.about["scores"]["gate-adapted"]["mAP"],
     ):
-        size = sum(
-            f.stat().st_size for name in card.parts or [card.name] for f in locate(name).iterdir()
-        )
-        scores, speed = card.about["scores"], card.about["speed"]
+        size = sum(f.stat().st_size for folder in folders_of(card.name) for f in folder.iterdir())
+        scores = card.about["scores"]
         real = [
             "{:.1f} ({:.0f} to {:.0f})".format(
                 *(100 * x for x in (scores[s]["mAP"], *scores[s]["mAP_interval"]))
             )
-            for s in ("val", "new-camera")
+            for s in REAL_SCORES
         ]
         name = f"`{card.name}`" + (f" (`{alias_of[card.name]}`)" if card.name in alias_of else "")
-        simulated = [f"{100 * scores[site]['mAP']:.1f}" for site in UNSEEN_SITES]
-        rate = f"{speed['images_a_second']:,} in {speed['precision']}"
-        rows.append([name, f"{card.features:,}", f"{size / 1e6:.1f}", *real, *simulated, rate])
+        simulated = f"{100 * scores['simulated-every-side']['mAP']:.1f}"
+        rows.append([name, *real, simulated, f"{card.features:,}", f"{size / 1e6:.0f}"])
     return rows
+
+
+def read_sets(data: Path, runs: Path) -> Sets:
+    if not (runs / "simulated").exists():
+        vreid.simulate(runs / "simulated", **SIMULATED)
+    manifests = {s: data / "two-camera" / f"{s}.csv" for s in ("train", "val", "new-camera")}
+    manifests["gate"] = data / "gate" / "gate.csv"
+    manifests["simulated-every-side"] = runs / "simulated" / "sightings.csv"
+    return {name: vreid.read_sightings(manifest) for name, manifest in manifests.items()}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the two-camera folder")
+    parser.add_argument("data", type=Path, help="the folder that holds two-camera and gate")
     parser.add_argument("presets", nargs="*")
-    parser.add_argument(
-        "--runs", type=Path, default=Path("runs"), help="where drawn sites are kept"
-    )
+    parser.add_argument("--steps", nargs="+", choices=STEPS, default=list(STEPS))
+    parser.add_argument("--runs", type=Path, default=Path("runs"), help="where work is kept")
     arguments = parser.parse_args()
-    if arguments.presets:
-        sets = {
-            s: vreid.read_sightings(arguments.data / f"{s}.csv")
-            for s in ("train", "val", "new-camera")
-        }
-        for name, site in UNSEEN_SITES.items():
-            if not (arguments.runs / name).exists():
-                vreid.simulate(arguments.runs / name, **site)
-            sets[name] = vreid.read_sightings(arguments.runs / name / "sightings.csv")
-        crops = joined(
-            [sets.pop("train"), *(site[::20] for site in simulated_sites(arguments.runs))]
-        )
     for name in arguments.presets:
-        if vreid.read_card(name).task == "embedding":
-            measure_embedder(name, sets, crops)
-        measure_speed(name, sets["val"])
-        print(
-            name, {key: vreid.read_card(name).about.get(key) for key in ("scores", "int8", "speed")}
-        )
+        sets = read_sets(arguments.data, arguments.runs)
+        for step in arguments.steps:
+            if step == "speed" or vreid.read_card(name).task == "embedding":
+                STEPS[step](name, sets, arguments.runs)
+                print(name, vreid.read_card(name).about[step], flush=True)
     GeneratedTable("zoo.md").write(HEADER, zoo_rows())
 
 

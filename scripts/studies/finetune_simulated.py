@@ -1,4 +1,4 @@
-"""Fine-tunes `default` on 300 vehicles of a simulated night site, and scores 100 others there."""
+"""Fine-tunes `fast` on 300 vehicles of a simulated night site, and scores 100 others there."""
 
 import tempfile
 from pathlib import Path
@@ -15,10 +15,10 @@ def main() -> None:
             vreid.simulate(Path(folder) / "site", vehicles=400, seed=7, lighting="night"),
             Path(folder) / "run",
         )
-        site.mask = None
+        site = site.replace(mask=None)
         trains = np.isin(site.vehicle, np.unique(site.vehicle)[:300])
-        elapsed = seconds(lambda: vreid.train("default", site[trains], out=run))
-        models = {"`default`": "default", f"fine-tuned, in {elapsed:.0f} s": run}
+        elapsed = seconds(lambda: vreid.train("fast", site[trains], out=run))
+        models = {"`fast`": "fast", f"fine-tuned, in {elapsed:.0f} s": run}
         scores = {
             name: vreid.evaluate_model(site[~trains], model) for name, model in models.items()
         }

@@ -6,6 +6,7 @@ import pytest
 
 from keras_vreid.simulation import Vehicle, plan_traffic
 from keras_vreid.simulation.bodies import build_model
+from keras_vreid.simulation.cameras import paint_road
 from keras_vreid.simulation.fleet import BODIES
 from keras_vreid.simulation.raster import rasterise
 from keras_vreid.simulation.render import Pose, photograph
@@ -73,3 +74,24 @@ def test_every_mark_shows_and_is_small(body):
         difference = np.abs(views((mark,)) - plain)
         assert difference.max() > 25, mark
         assert difference.mean() < 12, mark
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_varied_vehicles_are_drawn_whole_from_any_camera(seed):
+    traffic = plan_traffic(vehicles=12, cameras=12, seed=seed, viewpoint_spread=180, varied=True)
+    for vehicle, camera in zip(traffic.vehicles, traffic.cameras, strict=True):
+        rng = np.random.default_rng(seed)
+        crop, mask = photograph(build_model(vehicle), Pose(), camera, paint_road(camera), rng)
+        assert 0.2 < (mask > 0).mean() < 0.9 and crop[mask > 0].std() > 5
+        assert not (mask[[0, -1]].any() or mask[:, [0, -1]].any())
+
+
+def test_variety_changes_looks_but_not_who_drives_where():
+    usual, varied = (plan_traffic(vehicles=30, varied=flag) for flag in (False, True))
+    assert usual.passages == varied.passages
+
+    def spread_of_heights(traffic):
+        saloons = (replace(vehicle, body="saloon", marks=()) for vehicle in traffic.vehicles)
+        return np.ptp([build_model(saloon).mesh.points[:, 2].max() for saloon in saloons])
+
+    assert spread_of_heights(varied) > 1.5 * spread_of_heights(usual)
