@@ -23,7 +23,7 @@ from keras_vreid.layers.marks import BicubicInput, Tolerance
 from keras_vreid.layers.resize import Resize
 from keras_vreid.layers.site_correction import SiteCorrection
 from keras_vreid.layers.spatial_normalization import SpatialNormalization
-from keras_vreid.layers.transformer import LayerScale, PatchTokens, SelfAttention
+from keras_vreid.layers.transformer import LayerScale, PatchTokens, SelfAttention, TokenMap
 
 __all__ = [
     "AntiDiagonalAveragePooling",
@@ -51,6 +51,7 @@ __all__ = [
     "SiteCorrection",
     "SpatialNormalization",
     "SquaredDifference",
+    "TokenMap",
     "Tolerance",
     "VerticalAveragePooling",
 ]

@@ -21,7 +21,7 @@ class CentreWeightedPooling(keras.layers.Layer):
         2.0
     """
 
-    def __init__(self, spread: float = 0.4, **kwargs: Any) -> None:
+    def __init__(self, spread: float = 0.25, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         if spread <= 0:
             raise ValueError(f"`spread` must be above 0. Received: spread={spread!r}")

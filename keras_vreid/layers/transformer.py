@@ -64,6 +64,26 @@ def _bicubic_weights(before: int, after: int) -> NDArray[np.float32]:
 
 
 @serializable
+class TokenMap(keras.layers.Layer):
+    """Drops the class token, and lays the others out as the patches that they came from.
+
+    Shapes: [tokens (n, 1 + h * w, c), patches (n, h, w, any)] -> (n, h, w, c).
+
+    Example:
+        >>> tuple(TokenMap()([ops.ones((2, 16, 8)), ops.ones((2, 3, 5, 4))]).shape)
+        (2, 3, 5, 8)
+    """
+
+    def call(self, inputs: list[Tensor]) -> Tensor:
+        tokens, patches = inputs
+        return ops.reshape(tokens[:, 1:], (-1, *patches.shape[1:3], tokens.shape[-1]))
+
+    def compute_output_shape(self, input_shape: list[Shape]) -> Shape:
+        tokens, patches = input_shape
+        return *patches[:3], tokens[-1]
+
+
+@serializable
 class SelfAttention(keras.layers.Layer):
     """Multi-head attention, between the dense layers that come before and after it.
 

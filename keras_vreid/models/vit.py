@@ -13,7 +13,7 @@ from safetensors.numpy import load_file
 from keras_vreid.errors import InputError, require_choice
 from keras_vreid.hub import PinnedWeights
 from keras_vreid.layers.base import Tensor
-from keras_vreid.layers.transformer import LayerScale, PatchTokens, SelfAttention
+from keras_vreid.layers.transformer import LayerScale, PatchTokens, SelfAttention, TokenMap
 from keras_vreid.models.contract import InputSize, normalized_input
 
 PATCH, BLOCKS = 14, 12
@@ -88,8 +88,7 @@ def VisionTransformer(
         if number in taps:
             tapped.append(norm(x))
     x = layers.Concatenate(name="taps")(tapped) if tapped[1:] else tapped[0]
-    x = layers.Cropping1D((1, 0), name="patch_tokens")(x)
-    token_map = layers.Reshape((*patches.shape[1:3], x.shape[-1]), name="token_map")(x)
+    token_map = TokenMap(name="token_map")([x, patches])
     trunk = keras.Model(images, token_map, name=f"vit_{variant}")
     if weights is not None:
         _load_dinov2(trunk, taps[-1], pinned.download() if weights == "dinov2" else weights)

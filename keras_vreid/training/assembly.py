@@ -47,7 +47,6 @@ from keras_vreid.training.samplers import (
 from keras_vreid.training.simulated import simulated_vehicles, stacked
 from keras_vreid.zoo.presets import from_preset
 
-_PROJECTED_SIZE = 256
 _SIAMESE_OUTPUTS = ("id_a", "id_b", "same")
 # A vehicle's look-alikes are drawn from this many times as many as a group needs.
 _LOOK_ALIKE_CHOICE = 4
@@ -193,9 +192,6 @@ def training_model(network: keras.Model, vehicles: int, steps: int, recipe: Reci
         classes = vehicles + recipe.simulation.vehicles
         classifier = layers.Dense(classes, kernel_initializer=initializer, name="identify")
         heads["identification"] = classifier(layers.Dropout(spec.dropout)(embeddings))
-    if spec.projection:
-        hidden = layers.Dense(spec.projection, "gelu", name="projection_hidden")(embeddings)
-        heads["contrastive"] = layers.Dense(_PROJECTED_SIZE, name="contrastive")(hidden)
     outputs = {
         n: heads[n] if n in heads else layers.Identity(name=n)(embeddings)
         for n in (*weights, "embedding")

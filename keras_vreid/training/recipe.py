@@ -49,7 +49,6 @@ class BatchSettings:
 class LossSettings:
     contrastive: Amount
     temperature: Annotated[float, Meta(ge=0.001, le=10)]
-    projection: Annotated[int, Meta(ge=0, le=65536)]
     triplet: Amount
     margin: Amount
     identification: Amount

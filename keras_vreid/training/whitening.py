@@ -25,7 +25,9 @@ def whitened(network: keras.Model, batches: BatchStream, ridge: float) -> keras.
         drawn.append((engine.run(batches.augmented(images, chance)), labels))
     embeddings, vehicles = map(np.concatenate, zip(*drawn, strict=True))
     mean, matrix = fit_whitening(embeddings, vehicles, ridge)
-    layer = keras.layers.Dense(len(mean), trainable=False, dtype="float32")
+    layer = keras.layers.Dense(
+        len(mean), trainable=False, dtype="float32", name=f"whitening_{len(network.layers)}"
+    )
     model = keras.Model(network.inputs[0], layer(network.outputs[0]), name=network.name)
     layer.set_weights([matrix, -mean @ matrix])
     return model

@@ -68,7 +68,10 @@ def stored_identity(model: ModelName) -> str:
 
 
 def from_preset(
-    model: ModelName = "default", *, custom_objects: dict[str, Any] | None = None
+    model: ModelName = "default",
+    *,
+    input_size: int | tuple[int, int] | None = None,
+    custom_objects: dict[str, Any] | None = None,
 ) -> keras.Model:
     """Loads a Keras model from a preset's name, a model folder, a run, a .keras file or `hf://`.
 
@@ -76,10 +79,14 @@ def from_preset(
 
     Args:
         model: The name or path.
+        input_size: Rebuilds the model for this side, or (height, width). More pixels cost time,
+            and help a transformer. The fingerprint changes.
         custom_objects: Your own layer classes by name, unless they are registered with Keras.
     """
     path = locate(model)
     import_keras()
+    from keras_vreid.models.input_size import with_input_size
     from keras_vreid.zoo.storage import load_model
 
-    return load_model(path, custom_objects)
+    loaded = load_model(path, custom_objects)
+    return loaded if input_size is None else with_input_size(loaded, input_size)

@@ -1,7 +1,7 @@
 """Rebuilds the presets in saved_models/ from the two-camera data. Rerun it to resume.
 
 The data's folder holds train.csv, val.csv and new-camera.csv. Only train.csv is fitted.
-Afterwards, scripts/presets/measure.py calibrates and scores them.
+Afterwards, scripts/presets/measure.py scores them and measures their int8 ranges.
 """
 
 import argparse
@@ -13,7 +13,7 @@ from typing import Any
 import keras_vreid as vreid
 from keras_vreid.atomic import atomic_folder
 from keras_vreid.training import load_recipe
-from keras_vreid.zoo.presets import PRESETS
+from keras_vreid.zoo.catalog import PRESETS
 from keras_vreid.zoo.storage import describe, load_verification_head
 from scripts.runs import trained
 
@@ -51,14 +51,14 @@ HEADLINES = {
         "DINOv2-small, fine-tuned on real and simulated vehicles, joined with `fast`.",
         168,
         "resnet18_h.two_camera_simulated",
-        0.25,
+        0.2,
     ),
     "accurate": Headline(
         "vit_small_resnet18_34.two_camera_simulated",
         "The default's transformer on more pixels, joined with a ResNet-18 and a ResNet-34.",
         224,
         "resnet18_34_h.two_camera_simulated",
-        0.25,
+        0.2,
     ),
 }
 

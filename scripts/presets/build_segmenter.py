@@ -17,7 +17,7 @@ from keras_vreid.data.images import read_row, resize
 from keras_vreid.data.masks import free_window, given_mask
 from keras_vreid.training.datasets import BatchStream
 from keras_vreid.training.samplers import ImageSampler
-from keras_vreid.zoo.presets import PRESETS
+from keras_vreid.zoo.catalog import PRESETS
 from scripts.harness import hardware, markdown_table, median_seconds
 from scripts.presets.build import DATA
 from scripts.presets.teacher import iou, teacher_masks

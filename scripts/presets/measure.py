@@ -1,11 +1,10 @@
 """Scores the presets, writes their cards, and generates the zoo's table.
 
-With no names, it only generates the table. Run the `speed` step on a quiet machine.
+With no names, it only generates the table.
 """
 
 import argparse
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +14,11 @@ import keras_vreid as vreid
 from keras_vreid.data.sightings import label_codes
 from keras_vreid.training.simulated import simulated_site, stacked
 from keras_vreid.workflows.quantization import attach, measure
-from keras_vreid.zoo.presets import locate, preset_aliases
-from scripts.harness import GeneratedTable, hardware, median_seconds
+from keras_vreid.zoo.catalog import preset_aliases
+from keras_vreid.zoo.presets import locate
+from scripts.harness import GeneratedTable
 
-SIMULATED = {"vehicles": 200, "cameras": 8, "seed": 202, "viewpoint_spread": 180}
-# int8 is a preset's default only within these, on val and on the simulated site.
+# int8 is a preset's default only within these, on val.
 MOST_MAP_LOST, LOWEST_COSINE = 0.003, 0.99
 REAL_SCORES = {
     "gate": "gate",
@@ -27,7 +26,7 @@ REAL_SCORES = {
     "val": "val",
     "new-camera": "new camera",
 }
-HEADER = ["preset", *REAL_SCORES.values(), "simulated", "embedding size", "MB"]
+HEADER = ["preset", *REAL_SCORES.values(), "embedding size", "MB"]
 CHOSE_SETTINGS = (
     "val chose every preset's settings, and gate also chose the transformers'. new-camera chose "
     "nothing. Gate is scored against the other camera only; adapted means after site fit."
@@ -77,7 +76,7 @@ def measure_scores(name: str, sets: Sets, runs: Path) -> None:
         "gate-adapted": scored(gate, sets["gate"], other_cameras=True, adapt=True),
     } | {
         split: scored(float32_embeddings(name, split, sets, runs), sets[split])
-        for split in ("val", "new-camera", "simulated-every-side")
+        for split in ("val", "new-camera")
     }
     card.about["chose_settings"] = CHOSE_SETTINGS
     card.write(locate(name))
@@ -89,41 +88,15 @@ def measure_int8(name: str, sets: Sets, runs: Path) -> None:
         measure(name, stacked([sets["train"], simulated_site(0)])),
     )
     attach(ranges, card, locate(name))
-    rounded = vreid.Embedder(name, precision="int8")
-    costs = {
-        split: int8_cost(
-            float32_embeddings(name, split, sets, runs), rounded.embed(sets[split]), sets[split]
-        )
-        for split in ("val", "simulated-every-side")
-    }
-    is_default = all(
-        cost["lowest_cosine"] >= LOWEST_COSINE
-        and max(cost["mAP_lost"], cost["mAP_lost_on_float32_gallery"]) < MOST_MAP_LOST
-        for cost in costs.values()
-    )
-    card.about["int8"] = {"is_default": is_default, **costs}
+    rounded = vreid.Embedder(name, precision="int8").embed(sets["val"])
+    cost = int8_cost(float32_embeddings(name, "val", sets, runs), rounded, sets["val"])
+    lost = max(cost["mAP_lost"], cost["mAP_lost_on_float32_gallery"])
+    is_default = cost["lowest_cosine"] >= LOWEST_COSINE and lost < MOST_MAP_LOST
+    card.about["int8"] = {"is_default": is_default, "val": cost}
     attach(replace(ranges, is_default=is_default), card, locate(name))
 
 
-def measure_speed(name: str, sets: Sets, runs: Path) -> None:
-    val = sets["val"]
-    card = vreid.read_card(name)
-    if card.task == "embedding":
-        runner = vreid.Embedder(name)
-        work = partial(runner.embed, val[np.tile(np.arange(len(val)), 2)])
-    else:
-        runner = vreid.Masker(name)
-        work = lambda: [list(runner.mask_rows(val)) for _ in range(2)]  # noqa: E731
-    rate = round(2 * len(val) / median_seconds({"": work}, 3)[""])
-    card.about["speed"] = {
-        "images_a_second": rate,
-        "precision": runner.precision,
-        "hardware": hardware(),
-    }
-    card.write(locate(name))
-
-
-STEPS = {"scores": measure_scores, "int8": measure_int8, "speed": measure_speed}
+STEPS = {"scores": measure_scores, "int8": measure_int8}
 
 
 def folders_of(name: str) -> set[Path]:
@@ -147,17 +120,13 @@ def zoo_rows() -> list[list[str]]:
             for s in REAL_SCORES
         ]
         name = f"`{card.name}`" + (f" (`{alias_of[card.name]}`)" if card.name in alias_of else "")
-        simulated = f"{100 * scores['simulated-every-side']['mAP']:.1f}"
-        rows.append([name, *real, simulated, f"{card.features:,}", f"{size / 1e6:.0f}"])
+        rows.append([name, *real, f"{card.features:,}", f"{size / 1e6:.0f}"])
     return rows
 
 
-def read_sets(data: Path, runs: Path) -> Sets:
-    if not (runs / "simulated").exists():
-        vreid.simulate(runs / "simulated", **SIMULATED)
+def read_sets(data: Path) -> Sets:
     manifests = {s: data / "two-camera" / f"{s}.csv" for s in ("train", "val", "new-camera")}
     manifests["gate"] = data / "gate" / "gate.csv"
-    manifests["simulated-every-side"] = runs / "simulated" / "sightings.csv"
     return {name: vreid.read_sightings(manifest) for name, manifest in manifests.items()}
 
 
@@ -169,11 +138,11 @@ def main() -> None:
     parser.add_argument("--runs", type=Path, default=Path("runs"), help="where work is kept")
     arguments = parser.parse_args()
     for name in arguments.presets:
-        sets = read_sets(arguments.data, arguments.runs)
+        arguments.runs.mkdir(parents=True, exist_ok=True)
+        sets = read_sets(arguments.data)
         for step in arguments.steps:
-            if step == "speed" or vreid.read_card(name).task == "embedding":
-                STEPS[step](name, sets, arguments.runs)
-                print(name, vreid.read_card(name).about[step], flush=True)
+            STEPS[step](name, sets, arguments.runs)
+            print(name, vreid.read_card(name).about[step], flush=True)
     GeneratedTable("zoo.md").write(HEADER, zoo_rows())
 
 

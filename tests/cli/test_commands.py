@@ -38,7 +38,7 @@ def test_embed_evaluate_and_search_agree_with_python(site, tmp_path):
 def test_presets_and_recipes_are_listed():
     assert [card["name"] for card in json_of("presets")] == vreid.list_presets()
     assert all(name in run_vreid("presets").stdout for name in vreid.list_presets()[:2])
-    assert 'start = "default"' in run_vreid("recipes", "finetune").stdout
+    assert 'start = "fast"' in run_vreid("recipes", "finetune").stdout
 
 
 def test_help_imports_nothing_heavy():

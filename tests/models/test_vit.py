@@ -9,6 +9,7 @@ from huggingface_hub import try_to_load_from_cache
 from safetensors.numpy import save_file
 from vit_case import IMAGES, PUBLISHED_BLOCKS, RANDOM_BLOCKS, summary, weights_for
 
+import keras_vreid as vreid
 from keras_vreid import InputError, models
 
 RECORDED = json.loads(Path(__file__).with_name("pytorch_vits.json").read_text())
@@ -50,3 +51,17 @@ def test_another_networks_weights_are_refused(checkpoint, variant, blocks):
 def test_impossible_blocks_are_refused(blocks):
     with pytest.raises(InputError, match="`blocks` must be a number from 1 to 12"):
         models.VisionTransformer(blocks=blocks, weights=None)
+
+
+def test_a_stored_transformer_loads_at_another_size(checkpoint, tmp_path):
+    def joined(size):
+        trunk = models.VisionTransformer(blocks=RANDOM_BLOCKS, input_size=size, weights=checkpoint)
+        return models.Joined([models.PooledHead(trunk, "centre"), small])
+
+    small = models.DirectionalHead(models.ResNet(18, stages=1, input_size=32, weights=None))
+    vreid.save_model(joined(42), tmp_path / "joined")
+    resized = vreid.from_preset(tmp_path / "joined", input_size=SIZE)
+    np.testing.assert_allclose(resized(IMAGES), joined(SIZE)(IMAGES), atol=1e-6)
+    vreid.save_model(small, tmp_path / "stripes")
+    with pytest.raises(InputError, match=r"tied to its own size, \(32, 32\)"):
+        vreid.from_preset(tmp_path / "stripes", input_size=64)

@@ -13,7 +13,7 @@ from scripts.presets.measure import zoo_rows
 @pytest.mark.parametrize("name", vreid.list_presets())
 def test_a_card_says_what_its_preset_is(name):
     card = vreid.read_card(name)
-    assert {"data", "licence", "recipe", "scores", "speed", "limits"} <= card.about.keys()
+    assert {"data", "licence", "recipe", "scores", "limits"} <= card.about.keys()
     assert card.files.keys() == {file.name for file in locate(name).iterdir()} - {"card.json"}
 
 
@@ -21,14 +21,15 @@ def test_the_zoos_table_is_from_the_cards():
     assert GeneratedTable("zoo.md").rows() == zoo_rows()
 
 
-def test_the_headline_presets_score_what_their_cards_say(two_camera):
-    for name in ("default", "accurate"):
-        scores = vreid.evaluate_model(
-            two_camera / "val.csv", vreid.Embedder(name, precision="float32")
-        )
-        assert scores.mAP == pytest.approx(
-            vreid.read_card(name).about["scores"]["val"]["mAP"], abs=0.003
-        )
+@pytest.mark.parametrize("name", ["default", "fast"])
+def test_a_headline_preset_scores_what_its_card_says(name, two_camera):
+    scores = vreid.evaluate_model(two_camera / "val.csv", vreid.Embedder(name, precision="float32"))
+    expected = vreid.read_card(name).about["scores"]["val"]["mAP"]
+    assert scores.mAP == pytest.approx(expected, abs=0.003)
+
+
+def test_accurate_stores_no_large_weight_of_its_own():
+    assert sum(file.stat().st_size for file in locate("accurate").iterdir()) < 1_000_000
 
 
 def test_a_repository_loads_from_the_hubs_cache(small_model_folder, site, tmp_path):
