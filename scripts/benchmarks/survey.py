@@ -12,7 +12,6 @@ from typing import Any
 
 import av
 import cv2
-import numpy as np
 
 import keras_vreid as vreid
 from keras_vreid.video.boxes import detections
@@ -26,41 +25,13 @@ FULL_HD = (1920, 1080)
 
 
 def measure(bench: Bench) -> Iterator[Row]:
-    junction = Junction(bench.data.parent / "junction", every=3)
-    detr = vreid.Detector()
-    elapsed, survey = _time_survey(bench, junction, detr)
-    seconds = sum(row["seconds"] for row in survey.videos)
-    clips, speed = f"{len(junction.videos)} junction clips", seconds / elapsed
-    frames = {
-        str(video): [
-            look.frame.number
-            for look in detected(Video(video), lambda _: detections([[0, 0, 1, 1]]), detr.rate)
-            if len(look.found.boxes)
-        ]
-        for video in junction.videos
-    }
-    peer = _run_peer(bench, "detr", frames)
-    yield Row(
-        "`vreid survey`",
-        f"{clips}, 352 x 288",
-        f"{speed:.1f}x real time",
-        f"PyTorch and ByteTrack on the same frames: {seconds / peer['seconds']:.1f}x, "
-        f"{_errors(junction, peer['counts'], survey)}",
-        peer["seconds"] / elapsed,
-    )
-
+    folder, detr = bench.data.parent / "junction", vreid.Detector()
+    junction = Junction(folder, every=4)
+    yield _compare(bench, junction, detr, "detr", None)
+    # ByteTrack loses most vehicles on the few frames that we detect, so it gets more too.
+    yield _compare(bench, Junction(folder, every=8), detr, "detr", 5)
     if yolox := os.environ.get("VREID_YOLOX"):
-        elapsed, survey = _time_survey(bench, junction, vreid.Detector(yolox))
-        frames = {str(video): list(range(Video(video).stated_frames)) for video in junction.videos}
-        peer = _run_peer(bench, yolox, frames)
-        yield Row(
-            "`vreid survey` with YOLOX-nano",
-            clips,
-            f"{seconds / elapsed:.1f}x real time",
-            f"ONNX Runtime and ByteTrack on every frame: {seconds / peer['seconds']:.1f}x, "
-            f"{_errors(junction, peer['counts'], survey)}",
-            peer["seconds"] / elapsed,
-        )
+        yield _compare(bench, junction, vreid.Detector(yolox), yolox, 1)
 
     large = _enlarged(junction.videos[0], bench.scratch / "large.mp4")
     detr(Video(large).first.rgb())
@@ -70,22 +41,35 @@ def measure(bench: Bench) -> Iterator[Row]:
     yield Row("`vreid survey`", "a junction clip, enlarged to full HD", f"{speed:.1f}x real time")
 
 
-def _time_survey(bench: Bench, junction: Junction, detector: Any) -> tuple[float, Any]:
-    detector(np.zeros((288, 352, 3), np.uint8))
+def _compare(bench: Bench, junction: Junction, detector: Any, model: str, step: int | None) -> Row:
+    """The peer detects each `step`th frame or, with None, the frames that we do."""
+    detector(Video(junction.videos[0]).first.rgb())
     began = time.perf_counter()
     survey = junction.survey(bench.scratch / str(time.time_ns()), detector=detector)
-    return time.perf_counter() - began, survey
+    elapsed, seconds = time.perf_counter() - began, sum(row["seconds"] for row in survey.videos)
 
-
-def _run_peer(bench: Bench, detector: str, frames: dict[str, list[int]]) -> Any:
+    frames = {str(file): _frames(Video(file), detector.rate, step) for file in junction.videos}
     job = bench.scratch / "job.json"
-    job.write_text(json.dumps({"detector": detector, "line": LINE, "frames": frames}))
-    return run_peer(bench.peer_python, "bytetrack_counting.py", job)
+    job.write_text(json.dumps({"detector": model, "line": LINE, "frames": frames}))
+    peer = run_peer(bench.peer_python, "bytetrack_counting.py", job)
+    name, runtime = ("DETR", "PyTorch") if model == "detr" else ("YOLOX-nano", "ONNX Runtime")
+    which = {None: "the same frames", 1: "every frame"}.get(step, f"every {step}th frame")
+    return Row(
+        f"`vreid survey` with {name}",
+        f"{len(junction.videos)} junction clips, {junction.vehicles} vehicles",
+        f"{seconds / elapsed:.1f}x real time, "
+        f"{junction.miscounted(downward_counts(survey))} miscounted",
+        f"{runtime} and ByteTrack on {which}: {seconds / peer['seconds']:.1f}x, "
+        f"{junction.miscounted(peer['counts'])} miscounted",
+        peer["seconds"] / elapsed,
+    )
 
 
-def _errors(junction: Junction, counts: dict[str, int], survey: Any) -> str:
-    theirs, ours = junction.miscounted(counts), junction.miscounted(downward_counts(survey))
-    return f"miscounting {theirs} of {junction.vehicles} to our {ours}"
+def _frames(video: Video, rate: float, step: int | None) -> list[int]:
+    if step:
+        return list(range(0, video.stated_frames, step))
+    looks = detected(video, lambda _: detections([[0, 0, 1, 1]]), rate)
+    return [look.frame.number for look in looks if len(look.found.boxes)]
 
 
 def _enlarged(source: Path, target: Path) -> Path:
