@@ -31,7 +31,7 @@ MOST_CROPS = 20_000
 
 _FEWEST_CROPS, _FEWEST_TO_TRAIN, _LINK_PRECISION = 16, 32, 0.95
 _RECIPE = {"optimizer": {"learning_rate": 2e-4}, "validation": {"keep": "last", "hold_out": 0}}
-# The share of fine-tuning's change that is kept. The rest adds little gain, and most of the harm.
+# The share of fine-tuning's change that is kept, so that the network forgets less.
 _KEPT_CHANGE = 0.4
 
 logger = logging.getLogger(__name__)
