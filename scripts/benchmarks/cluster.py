@@ -13,9 +13,16 @@ def on_ray(bench: Bench) -> Iterator[Row]:
     """Ray's rate is from its first finished shard to its last."""
     files, manifest, count = bench.files(), bench.scratch / "crops.csv", SHARD * SHARDS
     manifest.write_text("path\n" + "".join(f'"{files[n % len(files)]}"\n' for n in range(count)))
-    alone = count / run_measured([*VREID, "embed", manifest, "-o", bench.scratch / "one.npz"])[1]
+    alone = (
+        count
+        / run_measured([*VREID, "embed", manifest, "-o", bench.scratch / "one.npz", "-m", "fast"])[
+            1
+        ]
+    )
     options = "--ray", "local", "--shard-size", SHARD
-    whole = run_measured([*VREID, "embed", manifest, "-o", bench.scratch / "shards", *options])[1]
+    whole = run_measured(
+        [*VREID, "embed", manifest, "-o", bench.scratch / "shards", "-m", "fast", *options]
+    )[1]
     ends = sorted(file.stat().st_mtime for file in (bench.scratch / "shards").glob("part-*"))
     rate = (count - SHARD) / (ends[-1] - ends[0])
     result = f"{rate:.0f}/s, after {whole - count / rate:.0f} s to start"

@@ -21,12 +21,13 @@ def start_up(files: list[str], scratch: Path) -> Iterator[Row]:
     commands = {
         "`import tensorflow`": [sys.executable, "-c", "import tensorflow"],
         "`vreid search`": [*VREID, "search", copies[0], "--in", crops],
+        "`vreid search --model fast`": [*VREID, "search", copies[0], "--in", crops, "-m", "fast"],
         "`vreid --help`": [*VREID, "--help"],
     }
     run = partial(subprocess.run, check=True, capture_output=True)
-    times = median_seconds({name: partial(run, line) for name, line in commands.items()}, 5)
+    times = median_seconds({name: partial(run, line) for name, line in commands.items()}, 3)
     unit = times.pop("`import tensorflow`")
-    for (name, time), given in zip(times.items(), (f"{len(copies)} crops", ""), strict=True):
+    for (name, time), given in zip(times.items(), (*[f"{len(copies)} crops"] * 2, ""), strict=True):
         yield Row(name, given, f"{time:.2f} s", f"`import tensorflow`: {unit:.2f} s", unit / time)
 
 
@@ -37,11 +38,13 @@ def memory(files: list[str], scratch: Path) -> Iterator[Row]:
         manifest.write_text(
             "path\n" + "".join(f'"{files[n % len(files)]}"\n' for n in range(count))
         )
-        _, seconds, peak = run_measured([*VREID, "embed", manifest, "-o", out])
+        _, seconds, peak = run_measured([*VREID, "embed", manifest, "-o", out, "-m", "fast"])
         result = (
             f"{seconds:.0f} s, {peak / 1e6:.0f} MB for a file of {out.stat().st_size / 1e6:.0f} MB"
         )
-        yield Row("`vreid embed`", f"{count:,} rows that repeat {len(files)} files", result)
+        yield Row(
+            "`vreid embed --model fast`", f"{count:,} rows that repeat {len(files)} files", result
+        )
 
 
 def measure(bench: Bench) -> Iterator[Row]:

@@ -22,11 +22,16 @@ from scripts.benchmarks.matching import stand_in
 from scripts.c_loader import Loader
 from scripts.harness import VREID, seconds
 
+# The quickest preset, so that the features' own time shows.
+MODEL = "fast"
+_TAKE_MODEL = {"embed", "search", "link", "adapt", "quantize", "explain", "demo", "gallery"}
 # For each job and input, a piece of work for each interface.
 Jobs = dict[tuple[str, str], dict[str, Callable[[], object]]]
 
 
 def command(*arguments: object) -> Callable[[], object]:
+    if arguments[0] in _TAKE_MODEL and "--embeddings" not in arguments:
+        arguments += "--model", MODEL
     return partial(subprocess.run, [*VREID, *map(str, arguments)], check=True, capture_output=True)
 
 
@@ -77,11 +82,11 @@ def read_every_frame(video: Path) -> None:
 
 
 def on_images(bench: Bench) -> Iterator[Row]:
-    embedder, exports = vreid.Embedder(), bench.scratch / "exports"
+    embedder, exports = vreid.Embedder(MODEL), bench.scratch / "exports"
     vreid.Masker()
     for kind in ("saved_model", "onnx", "openvino"):
-        elapsed = seconds(command("export", "default", "-o", exports / kind, "--format", kind))
-        yield Row(f"`vreid export`, {kind}", "`default`", f"{elapsed:.1f} s")
+        elapsed = seconds(command("export", MODEL, "-o", exports / kind, "--format", kind))
+        yield Row(f"`vreid export`, {kind}", f"`{MODEL}`", f"{elapsed:.1f} s")
     session = onnxruntime.InferenceSession(exports / "onnx" / "model.onnx")
     settings = {"INFERENCE_PRECISION_HINT": "f32"}
     compiled = (
@@ -151,9 +156,9 @@ def on_images(bench: Bench) -> Iterator[Row]:
             },
             ("link", given): both(partial(vreid.link, manifest, model=embedder), "link", manifest),
             ("masks", given): both(partial(vreid.write_masks, manifest), "masks", manifest),
-            ("adapt", given): both(partial(vreid.adapt, manifest), "adapt", manifest),
+            ("adapt", given): both(partial(vreid.adapt, manifest, model=MODEL), "adapt", manifest),
             ("quantize", given): both(
-                partial(vreid.quantize, "default", manifest), "quantize", manifest
+                partial(vreid.quantize, MODEL, manifest), "quantize", manifest
             ),
             ("train, one epoch", given): both(
                 lambda out: vreid.train(None, manifest, out=out, epochs=1),

@@ -37,7 +37,7 @@ def compare(place: object, bench: Bench, size: int, name: str) -> Iterator[Row]:
             (cameras == 7) & (times < size // 50),
         ),
     }
-    with vreid.Gallery(place, "default") as gallery:
+    with vreid.Gallery(place, "fast") as gallery:
         elapsed = seconds(partial(gallery.add, embeddings=vectors, camera=cameras, time=times))
         stored = (
             f", {sum(f.stat().st_size for f in place.iterdir()) / 1e9:.1f} GB"

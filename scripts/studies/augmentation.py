@@ -12,7 +12,7 @@ from scripts.harness import markdown_table
 from scripts.runs import trained
 
 SEEDS = (0, 1, 2)
-# Smaller and shorter than the `default` preset's run, so that thirty runs suit a CPU.
+# Smaller and shorter than the `fast` preset's run, so that thirty runs suit a CPU.
 BASE = load_recipe(
     "imagenet", epochs=20, model={"input_size": 64}, validation={"keep": "last", "hold_out": 0}
 )
