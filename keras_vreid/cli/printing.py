@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from keras_vreid.zoo.card import Card
 
 
+_SCORED_SETS = ("gate", "gate-adapted", "val", "new-camera")
+
+
 def show_json(result: Any) -> None:
     print(json.dumps(result, indent=2, default=os.fspath))
 
@@ -115,15 +118,17 @@ def show_gallery(info: dict[str, Any]) -> None:
 
 
 def show_presets(cards: dict[str, Card]) -> None:
-    rows = [["preset", "input", "values", "weights", "mAP val", "mAP new camera"]]
+    rows = [["preset", "input", "values", "weights", "mAP gate", "adapted", "val", "new camera"]]
     for name, card in cards.items():
         if name == card.name and card.task == "embedding":
             scores = card.about["scores"]
             sizes = "{}x{}".format(*card.input_size), str(card.features)
-            results = (f"{100 * scores[split]['mAP']:.1f}" for split in ("val", "new-camera"))
+            results = (f"{100 * scores[split]['mAP']:.1f}" for split in _SCORED_SETS)
             rows.append([name, *sizes, f"{card.parameters / 1e6:.1f} M", *results])
     _show_table(rows)
-    print()
+    print(
+        "\nThe gate has real cars, front against rear. Val is mostly motorcycles from behind."
+    )
     for name, card in cards.items():
         if name != card.name:
             use = " It makes masks, not embeddings." if card.task == "segmentation" else ""
