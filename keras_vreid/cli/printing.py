@@ -126,9 +126,7 @@ def show_presets(cards: dict[str, Card]) -> None:
             results = (f"{100 * scores[split]['mAP']:.1f}" for split in _SCORED_SETS)
             rows.append([name, *sizes, f"{card.parameters / 1e6:.1f} M", *results])
     _show_table(rows)
-    print(
-        "\nThe gate has real cars, front against rear. Val is mostly motorcycles from behind."
-    )
+    print("\nThe gate has real cars, front against rear. Val is mostly motorcycles from behind.")
     for name, card in cards.items():
         if name != card.name:
             use = " It makes masks, not embeddings." if card.task == "segmentation" else ""

@@ -149,7 +149,7 @@ class Store(Database):
         columns = self._readable("key", "vehicle", "track", "extra", "file")
         for key, vehicle, track, extra, file in self._among(columns, "key", list(row_of)):
             crop, file = crops[row := row_of[bytes(key)]], os.fsdecode(bytes(file))
-            stored = [vehicle, track, json.loads(extra or "{}"), file]
+            stored: list[Any] = [vehicle, track, json.loads(extra or "{}"), file]
             is_moved = crop.file not in ("", file) and not (file and Path(file).exists())
             wanted: list[Any] = [
                 (sightings.vehicle is not None and sightings.vehicle[row]) or vehicle,

@@ -6,9 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_vreid.data.vectors import Vectors as Vectors
-from keras_vreid.data.vectors import as_vectors as as_vectors
-from keras_vreid.data.vectors import unit_vectors as unit_vectors
+from keras_vreid.data.vectors import Vectors
 from keras_vreid.errors import InputError
 from keras_vreid.progress import progress_bar
 

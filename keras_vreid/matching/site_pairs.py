@@ -70,7 +70,7 @@ class TrackComparison:
             spreads.append(crowding[:, camera] - nearest[:, 0])
         # In an exponential tail, this is the step of cosine that makes chance e times as rare.
         step = max(float(np.median(spreads)), 1e-6)
-        scores = cosines - self._by_track(crowding / 2)
+        scores = np.subtract(cosines, self._by_track(crowding * np.float32(0.5)))
         scores -= (crowding.T / 2)[cameras]
         lowest = np.maximum.reduceat(scores, starts, axis=1) - deficit * step
         is_high = scores >= self._by_track(np.where(self._is_likely, lowest, np.inf))

@@ -79,7 +79,7 @@ def _means(units: Vectors, groups: Rows) -> Vectors:
     if len(counts) == len(units):
         return units[order]
     sums = np.add.reduceat(units[order], np.cumsum(counts) - counts)
-    return sums / counts[:, None].astype(np.float32)
+    return np.divide(sums, counts[:, None], dtype=np.float32)
 
 
 def _joined_by_looks(units: Vectors, codes: Rows, cameras: Rows, times: Seconds) -> Rows:

@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from keras_vreid.atomic import atomic_folder
-from keras_vreid.data.sightings import Sightings, label_codes
+from keras_vreid.data.labels import label_codes
+from keras_vreid.data.sightings import Sightings
 from keras_vreid.errors import InputError, require_choice
 
 

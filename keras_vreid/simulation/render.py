@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
@@ -50,7 +51,9 @@ def photograph(
     *colour, gloss = cv2.split(cv2.remap(model.texture, u, v, cv2.INTER_LINEAR))
     mirrored = glint * gloss
     diffuse *= 1 - mirrored / 255
-    skies = _mirrored_scene(paint_surroundings(camera), *bounce) if camera.cluttered else _SKY
+    skies: Sequence[Any] = (
+        _mirrored_scene(paint_surroundings(camera), *bounce) if camera.cluttered else _SKY
+    )
     layers = [plane * diffuse + sky * mirrored for plane, sky in zip(colour, skies, strict=True)]
     layers.append(covered.astype(np.float32))
     *vehicle, cover = cv2.split(cv2.resize(cv2.merge(layers), size, interpolation=cv2.INTER_AREA))
@@ -63,7 +66,7 @@ def photograph(
     return _record(scene, camera, rng), (cover >= 0.5).astype(np.uint8) * np.uint8(255)
 
 
-def _mirrored_scene(scene: Floats, across: Floats, up: Floats) -> Sequence[Floats]:
+def _mirrored_scene(scene: Floats, across: Floats, up: Floats) -> Sequence[Any]:
     """Returns the red, green and blue of `scene` in each pixel's direction, from -1 to 1."""
     x, y = ((side + 1) * len(scene) / 2 for side in (across, up))
     return cv2.split(cv2.remap(scene, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT))

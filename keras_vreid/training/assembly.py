@@ -11,7 +11,8 @@ from keras import layers, ops
 
 from keras_vreid import models
 from keras_vreid.data.images import Preprocessing, Size
-from keras_vreid.data.sightings import Sightings, label_codes
+from keras_vreid.data.labels import label_codes
+from keras_vreid.data.sightings import Sightings
 from keras_vreid.inference.embedder import Embedder
 from keras_vreid.internals import all_layers
 from keras_vreid.layers import augmentation

@@ -10,7 +10,8 @@ import keras
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_vreid.data.sightings import Sightings, label_codes
+from keras_vreid.data.labels import label_codes
+from keras_vreid.data.sightings import Sightings
 from keras_vreid.errors import InputError
 from keras_vreid.models.contract import preprocessing_of
 from keras_vreid.training.datasets import Augmentations, BatchStream, LabelledImages, needs_masks

@@ -8,15 +8,16 @@ size, `resampling` says how to resize.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import cv2
 import keras
 import numpy as np
 
 from keras_vreid.data.images import Preprocessing, Resampling, Size, read_row
+from keras_vreid.data.labels import label_codes
 from keras_vreid.data.reading import Data, read_sightings
-from keras_vreid.data.sightings import Sightings, label_codes
+from keras_vreid.data.sightings import Sightings
 from keras_vreid.errors import InputError
 from keras_vreid.layers.augmentation import RandomImageLayer
 from keras_vreid.layers.background import RandomBackground
@@ -28,7 +29,7 @@ from keras_vreid.training.samplers import IdentitySampler, ImageSampler, PairSam
 
 Dataset = Any
 Augmentations = Sequence[keras.layers.Layer]
-Sized = keras.Model | Preprocessing | int | Size
+Sized: TypeAlias = keras.Model | Preprocessing | int | Size
 Arrange = Callable[[Tensor, Tensor], tuple[Any, Any]]
 
 _MAX_PARALLEL_BATCHES = 16

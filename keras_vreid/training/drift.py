@@ -50,7 +50,7 @@ def _with_last_maps(network: keras.Model, images: Tensor) -> tuple[Tensor, list[
             nested.extend(maps)
             return outputs
         outputs = operation(inputs, *arguments, **options)
-        shape = getattr(outputs, "shape", ())
+        shape: tuple[int, ...] = getattr(outputs, "shape", ())
         if len(shape) == 4 and shape[-1] > images.shape[-1]:
             own[:] = [outputs]
         return outputs

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from keras_vreid.data.images import read_row
+from keras_vreid.data.labels import label_codes
 from keras_vreid.data.masks import given_mask
-from keras_vreid.data.sightings import Sightings, label_codes, rows_by_code
+from keras_vreid.data.sightings import Sightings, rows_by_code
 from keras_vreid.errors import ImageError, InputError
 from keras_vreid.matching.protocol import has_matches
 from keras_vreid.progress import progress_bar

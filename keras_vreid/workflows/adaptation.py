@@ -11,7 +11,7 @@ import numpy as np
 
 from keras_vreid.atomic import atomic_folder, require_unused
 from keras_vreid.data.labels import as_labels
-from keras_vreid.data.reading import Data, read_sightings
+from keras_vreid.data.reading import Data, read_input
 from keras_vreid.data.sightings import Sightings
 from keras_vreid.data.vectors import Vectors
 from keras_vreid.errors import InputError
@@ -72,7 +72,7 @@ def adapt(
     require_unused(Path(out))
     if epochs < 0:
         raise InputError(f"`epochs` must be 0 or more. Received {epochs}.")
-    sightings = _usable(read_sightings(data, complete=not skip_bad))
+    sightings = _usable(read_input(data, skip_bad=skip_bad))
     is_stored = not isinstance(model, keras.Model)
     network = embedding_network(from_preset(model) if is_stored else model)
     start = Embedder(model if is_stored else network)

@@ -10,7 +10,7 @@ from keras_vreid.errors import InputError, suggest
 from keras_vreid.hub import HUB_PREFIX, download_model, sha256_of
 from keras_vreid.startup import import_keras
 from keras_vreid.zoo.card import CARD_FILE, Card
-from keras_vreid.zoo.catalog import PRESETS, list_presets, preset_aliases, preset_folder  # noqa: F401
+from keras_vreid.zoo.catalog import list_presets, preset_folder
 
 if TYPE_CHECKING:
     import keras

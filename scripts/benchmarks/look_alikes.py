@@ -6,7 +6,7 @@ import numpy as np
 from scipy.cluster.vq import kmeans2
 
 import keras_vreid as vreid
-from keras_vreid.data.sightings import label_codes
+from keras_vreid.data.labels import label_codes
 from keras_vreid.matching import unit_vectors
 from keras_vreid.simulation import plan_traffic
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 import keras_vreid as vreid
-from keras_vreid.data.sightings import label_codes
+from keras_vreid.data.labels import label_codes
 from keras_vreid.data.writing import write_manifest
 from keras_vreid.matching import unit_vectors
 from keras_vreid.matching.neighbours import all_neighbours

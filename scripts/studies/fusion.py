@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 import keras_vreid as vreid
-from keras_vreid.data.sightings import label_codes
+from keras_vreid.data.labels import label_codes
 from scripts.harness import markdown_table
 
 SITES = {

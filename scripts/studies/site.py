@@ -12,7 +12,7 @@ import numpy as np
 from scipy.stats import binomtest
 
 import keras_vreid as vreid
-from keras_vreid.data.sightings import label_codes
+from keras_vreid.data.labels import label_codes
 from keras_vreid.traffic.journeys import site_tables
 from keras_vreid.traffic.linking import Linking
 from scripts.harness import GeneratedTable, markdown_table

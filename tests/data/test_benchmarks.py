@@ -6,7 +6,7 @@ import pytest
 from support import ROOT
 
 import keras_vreid as vreid
-from keras_vreid.data.sightings import label_codes
+from keras_vreid.data.labels import label_codes
 from keras_vreid.matching.truth import Judge, Truth
 from keras_vreid.simulation.layouts import LAYOUTS, save_as_benchmark
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from support import traffic
 
 import keras_vreid as vreid
-from keras_vreid.data.sightings import label_codes
+from keras_vreid.data.labels import label_codes
 from keras_vreid.matching.pairing import _Slots
 from keras_vreid.matching.tracks import Tracks
 from keras_vreid.traffic.journeys import site_tables
