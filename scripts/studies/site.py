@@ -14,7 +14,6 @@ from scipy.stats import binomtest
 import keras_vreid as vreid
 from keras_vreid.data.labels import label_codes
 from keras_vreid.traffic.journeys import site_tables
-from keras_vreid.traffic.linking import Linking
 from scripts.harness import GeneratedTable, markdown_table
 
 ROADS = {"vehicles": 1000, "cameras": 8}
@@ -50,16 +49,11 @@ def pairwise(found: np.ndarray, truth: np.ndarray) -> np.ndarray:
     return np.array([both / put, both / due, 2 * both / (put + due)])
 
 
-def link(vectors: np.ndarray, sightings: vreid.Sightings) -> Linking:
-    """As `vreid link` does by default."""
-    return vreid.link_sightings(vreid.fit_site(vectors, sightings).apply(vectors), sightings)
-
-
 def simulated_row(name: str, folder: Path, embedder: vreid.Embedder) -> list[object]:
     if not folder.exists():
         vreid.simulate(folder, **SITES[name])
     sightings = vreid.read_sightings(folder / "sightings.csv")
-    linking = link(embedder.embed(sightings), sightings)
+    linking = vreid.link_sightings(embedder.embed(sightings), sightings)
     truth = np.empty_like(linking.of_track)
     truth[linking.tracks.of_row] = label_codes(sightings.vehicle)
     found, due = (
@@ -92,7 +86,9 @@ def real_row(val: vreid.Sightings, vectors: np.ndarray) -> list[object]:
         rows = rng.permutation(
             np.flatnonzero(~is_lone[vehicles] | (cameras == rng.integers(2, size=count)[vehicles]))
         )
-        linking = link(vectors[rows], vreid.Sightings(rows, camera=val.camera[rows]))
+        linking = vreid.link_sightings(
+            vectors[rows], vreid.Sightings(rows, camera=val.camera[rows])
+        )
         results.append(
             [linking.count, linking.likely_vehicles, *pairwise(linking.vehicles, vehicles[rows])]
         )
