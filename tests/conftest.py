@@ -7,6 +7,10 @@ from support import ROOT, small_model
 
 import keras_vreid as vreid
 
+# With a worker on each core, threads that spin while they wait would starve the other worker.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("quick")
 

@@ -8,6 +8,17 @@ import numpy as np
 ROOT = Path(__file__).resolve().parents[1]
 
 
+def presets_to_test():
+    """One preset of each architecture or, with VREID_EVERY_PRESET set, all. No alias is listed."""
+    from keras_vreid.zoo.catalog import list_presets, preset_aliases
+
+    aliases = preset_aliases()
+    if os.environ.get("VREID_EVERY_PRESET"):
+        return [name for name in list_presets() if name not in aliases]
+    others = "hdfln.two_camera", "qd_dlf.two_camera", "siamese_resnet50.two_camera"
+    return [*(aliases[name] for name in ("default", "fast", "segmenter")), *others]
+
+
 def small_model(seed=0, side=32):
     import keras
 

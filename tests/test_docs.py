@@ -13,6 +13,7 @@ from typer.testing import CliRunner
 import keras_vreid
 from keras_vreid.cli.app import app
 from keras_vreid.data.writing import write_manifest
+from keras_vreid.zoo import catalog
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 WITH_DOCTESTS = [
@@ -43,6 +44,11 @@ def test_a_pages_examples_run(page, site, tmp_path, monkeypatch):
     for name, row in (("query.jpg", 0), ("other.jpg", 1)):
         shutil.copy(site.file(row), tmp_path / name)
     monkeypatch.chdir(tmp_path)
+    if page.name != "README.md":
+        # The transformer takes a minute to convert or export, and other tests cover that.
+        aliases = catalog.preset_aliases()
+        quick = aliases | {"default": aliases["fast"], "accurate": aliases["fast"]}
+        monkeypatch.setattr(catalog, "preset_aliases", lambda: quick)
     namespace = {}
     for language, code in examples(page):
         if language == "sh":

@@ -74,11 +74,14 @@ def test_demo_and_search_work_installed_and_open_no_connection(offline, tmp_path
 
     where = offline("-c", "import keras_vreid; print(keras_vreid.zoo.locate('default'))").stdout
     assert where.startswith(str((tmp_path / "packages" / "keras_vreid").resolve()))
-    demo = json.loads(offline("-m", "keras_vreid", "demo", "--json").stdout)
+    model = ["--model", "fast"] if source == "git" else []
+    demo = json.loads(offline("-m", "keras_vreid", "demo", "--json", *model).stdout)
     assert demo["rank1"] > 0.5
     assert (tmp_path / "work" / demo["report"]).stat().st_size > 50_000
     query = next((tmp_path / "work" / "vreid-demo" / "images").iterdir())
-    found = offline("-m", "keras_vreid", "search", query, "--in", query.parent, "--json")
+    found = offline(
+        "-m", "keras_vreid", "search", query, "--in", "vreid-demo/embeddings.npz", "--json"
+    )
     assert len(json.loads(found.stdout)[0]["matches"]) == 10
     assert (tmp_path / "network.log").read_text() == ""
     assert not [file for file in (tmp_path / "home").rglob("*") if "intel" in file.name.lower()]

@@ -4,6 +4,7 @@ import io
 import os
 import struct
 from pathlib import Path
+from unittest.mock import patch
 
 import cv2
 import keras
@@ -13,7 +14,7 @@ import pytest
 import tensorflow as tf
 from google.protobuf import text_format
 from PIL import Image
-from support import cosines, files_of, run_vreid, small_model
+from support import cosines, files_of, presets_to_test, run_vreid, small_model
 from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
 
@@ -24,10 +25,9 @@ from keras_vreid.models.folding import fold_batch_norm
 from keras_vreid.serving.decoding import decode_batch
 from keras_vreid.serving.versions import add_version
 from keras_vreid.startup import import_openvino
-from keras_vreid.zoo.catalog import preset_aliases
 from scripts.c_loader import Loader, LoaderError
 
-PRESETS = [name for name in vreid.list_presets() if name not in preset_aliases()]
+PRESETS = presets_to_test()
 
 
 def contents(sightings):
@@ -173,9 +173,10 @@ def test_the_warm_up_requests_run_and_the_config_lists_the_zoo(zoo, fast):
     }
     base = zoo["fast"].parents[1]
     config = text_format.Parse((base / "models.config").read_text(), ModelServerConfig())
-    assert [model.name for model in config.model_config_list.config] == vreid.list_presets()
+    assert [model.name for model in config.model_config_list.config] == list(zoo)
     (base / "batching.config").write_text("mine")
-    assert vreid.export_zoo(base) == zoo
+    with patch("keras_vreid.workflows.export.list_presets", lambda: list(zoo)):
+        assert vreid.export_zoo(base) == zoo
     assert (base / "batching.config").read_text() == "mine"
 
 

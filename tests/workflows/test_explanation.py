@@ -4,17 +4,12 @@ import cv2
 import keras
 import numpy as np
 import pytest
-from support import run_vreid
+from support import presets_to_test, run_vreid
 
 import keras_vreid as vreid
 from keras_vreid.reports.saliency import Saliency
-from keras_vreid.zoo.catalog import preset_aliases
 
-EMBEDDERS = [
-    n
-    for n in vreid.list_presets()
-    if n not in preset_aliases() and vreid.read_card(n).task == "embedding"
-]
+EMBEDDERS = [name for name in presets_to_test() if vreid.read_card(name).task == "embedding"]
 
 
 @pytest.mark.parametrize("name", EMBEDDERS)

@@ -8,6 +8,7 @@ from support import run_python, small_model
 
 import keras_vreid as vreid
 from keras_vreid.models.contract import with_precision
+from keras_vreid.zoo.catalog import preset_aliases
 from keras_vreid.zoo.fingerprint import fingerprint
 
 
@@ -90,7 +91,7 @@ def test_damage_and_newer_formats_are_named(small_model_folder, tmp_path):
         vreid.from_preset("defualt")
 
 
-@pytest.mark.parametrize("name", vreid.list_presets())
+@pytest.mark.parametrize("name", sorted(set(vreid.list_presets()) - set(preset_aliases())))
 def test_each_preset_is_what_its_card_says(name):
     card, model = vreid.read_card(name), vreid.from_preset(name)
     assert fingerprint(model) == card.fingerprint
