@@ -41,9 +41,14 @@ def start_writer(place, folder, camera, batches):
 
 def test_being_killed_loses_nothing_that_was_acknowledged(place, tmp_path):
     chance, stored = random.Random(0), {}
-    for camera in map(str, range(20 if isinstance(place, Path) else 5)):
+    # In a folder, there must be enough rows for an index, however slow the machine is.
+    fewest_kills, fewest_rows = (15, 400) if isinstance(place, Path) else (5, 0)
+    for kills in range(200):
+        if kills >= fewest_kills and sum(stored.values()) > fewest_rows:
+            break
+        camera = str(kills)
         writer = start_writer(place, tmp_path, camera, 10_000)
-        time.sleep(chance.uniform(0, 0.25))
+        time.sleep(chance.uniform(0, 0.25 + 0.02 * kills))
         writer.kill()
         acknowledged = 20 * writer.communicate()[0].count("Added 20;")
         with vreid.Gallery(place) as gallery:
@@ -55,7 +60,7 @@ def test_being_killed_loses_nothing_that_was_acknowledged(place, tmp_path):
                 assert (
                     gallery.search(embeddings=gallery.read(latest=1)[1])[0].matches[0].score > 0.999
                 )
-    assert sum(stored.values()) > (400 if isinstance(place, Path) else 0)
+    assert sum(stored.values()) > fewest_rows
 
 
 def test_two_writers_work_beside_a_reader(place, tmp_path):

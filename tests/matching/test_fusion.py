@@ -6,6 +6,7 @@ from support import ROOT, run_python, run_vreid, traffic
 
 import keras_vreid as vreid
 from keras_vreid import InputError, SpatioTemporalModel
+from keras_vreid.data.joining import join_sightings
 from keras_vreid.data.labels import label_codes
 from keras_vreid.matching import learned_routes, unit_vectors
 from keras_vreid.matching.gaps import GapBins, count_all_pairs
@@ -70,7 +71,7 @@ def test_a_pair_does_not_vouch_for_itself():
         camera=["c01", "c02"] * 20,
         time=data.time.min() + np.tile([0, 9e4], 20),
     )
-    both = vreid.data.sightings.join_sightings([data, extra])
+    both = join_sightings([data, extra])
     looks = np.vstack([vectors, np.ones((40, vectors.shape[1]))])
     assert scores_of(looks, both).temporal[-1, -2] < 0.5
 
