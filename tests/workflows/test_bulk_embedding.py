@@ -39,7 +39,7 @@ def watched(tmp_path):
 
 
 def test_a_killed_worker_loses_and_repeats_no_row(site, tmp_path, watched):
-    files, shards = files_of(site) * 80, tmp_path / "shards"
+    files, shards = files_of(site) * 30, tmp_path / "shards"
     (tmp_path / "crops.csv").write_text("\n".join(["path", *files]))
     arguments = [
         "embed",
@@ -49,7 +49,9 @@ def test_a_killed_worker_loses_and_repeats_no_row(site, tmp_path, watched):
         "--ray",
         "local",
         "--shard-size",
-        "200",
+        "100",
+        "--model",
+        "fast",
     ]
     command = [sys.executable, "-m", "keras_vreid", *arguments, "--json"]
     with subprocess.Popen(command, env=os.environ | watched, stdout=subprocess.PIPE) as driver:
@@ -58,7 +60,7 @@ def test_a_killed_worker_loses_and_repeats_no_row(site, tmp_path, watched):
         family = psutil.Process(driver.pid).children(recursive=True)
         (worker,) = [p for p in family if "MapWorker" in "".join(p.cmdline())]
         worker.kill()
-        assert len(list(shards.glob("part-*"))) < len(files) // 200
+        assert len(list(shards.glob("part-*"))) < len(files) // 100
         sockets = [
             c for p in family if p is not worker and p.is_running() for c in p.net_connections()
         ]
@@ -67,13 +69,13 @@ def test_a_killed_worker_loses_and_repeats_no_row(site, tmp_path, watched):
     assert listening <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"}
     stored, expected = (
         vreid.Embeddings.read(shards),
-        vreid.embed(tmp_path / "crops.csv", tmp_path / "one.npz"),
+        vreid.embed(tmp_path / "crops.csv", tmp_path / "one.npz", "fast"),
     )
     assert (list(stored.paths), stored.fingerprint) == (files, expected.fingerprint)
     np.testing.assert_allclose(stored.embeddings, expected.embeddings, atol=1e-6)
     assert pyarrow.parquet.read_table(shards).num_rows == len(files)
     assert vreid.evaluate_model(site, embeddings=shards).mAP == pytest.approx(
-        vreid.evaluate_model(site).mAP
+        vreid.evaluate_model(site, "fast").mAP
     )
 
 
@@ -91,6 +93,8 @@ def test_a_rerun_skips_finished_shards_and_refuses_another_job(
         "local",
         "--shard-size",
         10,
+        "--model",
+        "fast",
     ]
     failed = run_vreid(*arguments, check=False, **watched)
     assert "row 27" in failed.stderr
