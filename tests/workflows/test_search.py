@@ -19,7 +19,9 @@ def test_matches_are_the_best_cosines_without_the_querys_own_file(site, embedder
     vectors = embedder.embed(site)
     order = np.argsort(-vectors @ vectors[5])
     own = site.root / "masks" / ".." / site.path[5]
-    inside, copied = vreid.search([own, shutil.copy(own, tmp_path)], site, embedder, top=4)
+    inside, copied = vreid.search(
+        [own, shutil.copy(own, tmp_path)], site, embedder, top=4, site_fit=False
+    )
     assert [match.path for match in inside.matches] == list(site.path[order[1:5]])
     assert [match.path for match in copied.matches] == list(site.path[order[:4]])
     scores = [match.score for match in copied.matches]
