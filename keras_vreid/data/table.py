@@ -83,7 +83,9 @@ def read_table(
     return cells, list(table.rows or ())
 
 
-def load_table(file: Path, headers: Headers, sheet: str | None = None) -> Table:
+def load_table(
+    file: Path, headers: Headers, sheet: str | None = None, allow_empty: bool = False
+) -> Table:
     """Reads every column. The first of `headers` tells the header from any title above it."""
     if not file.is_file():
         raise InputError(f"{file} does not exist.")
@@ -93,7 +95,7 @@ def load_table(file: Path, headers: Headers, sheet: str | None = None) -> Table:
         table = _read_parquet(file)
     else:
         table = _read_delimited(file, headers)
-    if not table.rows:
+    if not (table.rows or allow_empty):
         raise InputError(f"{file} has a header but no rows.")
     return table
 

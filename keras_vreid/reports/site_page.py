@@ -13,8 +13,10 @@ from keras_vreid.matching.routes import Route
 from keras_vreid.reports.pages import render, thumbnail
 from keras_vreid.reports.travel import camera_map, duration
 from keras_vreid.threads import in_order
-from keras_vreid.traffic.journeys import Row, SiteTables, routes_of
+from keras_vreid.traffic.journeys import routes_of
 from keras_vreid.traffic.linking import Linking
+from keras_vreid.traffic.tables import SiteTables
+from keras_vreid.traffic.travel_times import Row
 
 # Keeps the page light enough for a browser. The CSV files are never cut.
 MAX_PICTURES, MAX_TABLE_ROWS = 50_000, 300

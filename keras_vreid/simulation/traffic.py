@@ -17,6 +17,8 @@ Layout = Literal["roads", "car-park"]
 
 START = (datetime(2026, 1, 5, 8) - EPOCH).total_seconds()
 MAX_VEHICLES, MAX_CAMERAS, MAX_STOPS = 100_000, 200, 6
+# A tracker starts afresh in each clip, so a parked vehicle gets a new track this often.
+CLIP_SECONDS = 300
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,12 +40,16 @@ class Passage:
 
 @dataclass(frozen=True, repr=False)
 class Traffic:
-    """A site and everything that happens on it. `passages` are in time order."""
+    """A site and everything that happens on it. `passages` are in time order.
+
+    `parked` names the vehicles that stand still. They have a passage in every clip.
+    """
 
     cameras: tuple[Camera, ...]
     roads: tuple[Road, ...]
     vehicles: tuple[Vehicle, ...]
     passages: tuple[Passage, ...]
+    parked: frozenset[str] = frozenset()
 
     def routes(self) -> dict[str, list[Passage]]:
         """Returns each vehicle's passages in time order, by the vehicle's name."""
@@ -73,6 +79,8 @@ def plan_traffic(
     lighting: Lighting = "day",
     layout: Layout = "roads",
     varied: bool = False,
+    loops: float = 0.0,
+    parked: float = 0.0,
 ) -> Traffic:
     """Returns the traffic that `simulate` draws for the same arguments, without drawing it.
 
@@ -86,12 +94,14 @@ def plan_traffic(
     require_range("seed", seed, 0, 2**64 - 1, whole=True)
     require_range("look_alikes", look_alikes, 0, 1)
     require_range("seen_once", seen_once, 0, 1)
+    require_range("loops", loops, 0, 1)
+    require_range("parked", parked, 0, 1)
     require_range("viewpoint_spread", viewpoint_spread, 0, 180)
     require_range("minutes", minutes, 1, 525_600)
     require_choice("lighting", lighting, get_args(Lighting))
     require_choice("layout", layout, get_args(Layout))
     # Separate streams keep the site the same when only the fleet changes, and the reverse.
-    site_rng, fleet_rng, trip_rng = np.random.default_rng(seed).spawn(3)
+    site_rng, fleet_rng, trip_rng, habit_rng = np.random.default_rng(seed).spawn(4)
     site = plan_cameras(int(cameras), viewpoint_spread, site_rng)
     fleet = plan_fleet(int(vehicles), look_alikes, fleet_rng)
     if varied:
@@ -106,11 +116,21 @@ def plan_traffic(
         exits[one][other] = exits[other][one] = road.length
     passes_once = trip_rng.permutation(vehicles) < round(vehicles * seen_once)
     passages = []
-    for vehicle, once in zip(fleet, passes_once, strict=True):
+    circles, stands = (habit_rng.permutation(vehicles) < vehicles * x for x in (loops, parked))
+    for vehicle, once, circle, stand in zip(fleet, passes_once, circles, stands, strict=True):
         stops = 1 if once else 2 + int(trip_rng.binomial(MAX_STOPS - 2, 0.35))
         start = START + trip_rng.uniform(0, 60 * float(minutes))
-        passages += _drive(vehicle, exits, stops, start, trip_rng)
-    return Traffic(site, roads, fleet, tuple(sorted(passages, key=lambda passage: passage.time)))
+        if stand:
+            camera = site[habit_rng.integers(len(site))].name
+            clips = np.arange(start, START + 60 * float(minutes), CLIP_SECONDS).round(3).tolist()
+            passages += [Passage(vehicle.name, camera, time) for time in clips]
+        elif circle and not once:
+            passages += _drive(vehicle, exits, 2 * stops, start, trip_rng, returns=True)
+        else:
+            passages += _drive(vehicle, exits, stops, start, trip_rng)
+    passages.sort(key=lambda passage: passage.time)
+    standing = frozenset(fleet[number].name for number in np.flatnonzero(stands))
+    return Traffic(site, roads, fleet, tuple(passages), standing)
 
 
 def days_of(minutes: float) -> int:
@@ -155,13 +175,19 @@ def _drive(
     stops: int,
     time: float,
     rng: np.random.Generator,
+    returns: bool = False,
 ) -> list[Passage]:
-    """Walks the graph for up to `stops` cameras, never returning to one."""
+    """Walks the graph for up to `stops` cameras. Unless it `returns`, it passes each one once."""
     camera = list(exits)[rng.integers(len(exits))]
-    route = {camera: time}
-    while len(route) < stops and (ahead := [name for name in exits[camera] if name not in route]):
+    route = [Passage(vehicle.name, camera, round(time, 3))]
+    while len(route) < stops:
+        passed = {stop.camera for stop in (route[-2:] if returns else route)}
+        ahead = [name for name in exits[camera] if name not in passed]
+        # A vehicle that returns turns round at a dead end.
+        if not (ahead := ahead or [name for name in exits[camera] if returns]):
+            break
         previous, camera = camera, ahead[rng.integers(len(ahead))]
         # Lights and queues only ever add time, and now and then a lot of it.
         time += exits[previous][camera] / vehicle.speed * (1 + rng.lognormal(-2.0, 0.9))
-        route[camera] = time
-    return [Passage(vehicle.name, name, round(seconds, 3)) for name, seconds in route.items()]
+        route.append(Passage(vehicle.name, camera, round(time, 3)))
+    return route

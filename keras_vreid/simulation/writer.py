@@ -1,7 +1,10 @@
 """Renders planned traffic into a folder of crops, masks and a manifest."""
 
+import math
 import os
+import shutil
 from collections import Counter
+from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
@@ -19,10 +22,12 @@ from keras_vreid.simulation.bodies import build_model
 from keras_vreid.simulation.cameras import LANE_WIDTH, Lighting, paint_road
 from keras_vreid.simulation.render import Pose, photograph
 from keras_vreid.simulation.traffic import (
+    CLIP_SECONDS,
     MAX_CAMERAS,
     MAX_STOPS,
     MAX_VEHICLES,
     Layout,
+    Passage,
     Traffic,
     days_of,
     plan_traffic,
@@ -30,7 +35,7 @@ from keras_vreid.simulation.traffic import (
 )
 
 _MAX_CROPS = 1_000_000
-_TRACK_SECONDS = 0.4
+_TRACK_SECONDS, _SPLIT_SECONDS = 0.4, 2.0
 
 
 class _Shot(NamedTuple):
@@ -42,6 +47,7 @@ class _Shot(NamedTuple):
     frame: int
     vehicle: str
     pose: Pose
+    copy_of: str = ""
 
     @property
     def image(self) -> str:
@@ -66,6 +72,10 @@ def simulate(
     lighting: Lighting = "day",
     layout: Layout = "roads",
     varied: bool = False,
+    loops: float = 0.0,
+    parked: float = 0.0,
+    split_tracks: float = 0.0,
+    repeated: float = 0.0,
 ) -> Sightings:
     """Writes `images/`, `masks/` and `sightings.csv` for simulated traffic, and returns the rows.
 
@@ -85,6 +95,11 @@ def simulate(
             It runs for `minutes`, rounded up to whole days, and half of the vehicles return.
         varied: Draws many more body shapes, shades, camera heights, exposures and surroundings.
             Such a site is harder than a real one, and is meant for training.
+        loops: The share of vehicles that drive twice as far, and may come back to a camera.
+        parked: The share of vehicles that stand at one camera, with a new track every 5 minutes.
+        split_tracks: The share of passes that get a second track, 2 s after the first.
+        repeated: The share of tracks that come again 5 minutes later, byte for byte, as when a
+            feed repeats a clip.
 
     Example:
         >>> sightings = simulate("site", vehicles=20)  # doctest: +SKIP
@@ -95,7 +110,13 @@ def simulate(
     require_range("vehicles", vehicles, 1, MAX_VEHICLES, whole=True)
     require_range("cameras", cameras, 2, MAX_CAMERAS, whole=True)
     require_range("minutes", minutes, 1, 525_600)
+    require_range("loops", loops, 0, 1)
+    require_range("parked", parked, 0, 1)
+    require_range("split_tracks", split_tracks, 0, 1)
+    require_range("repeated", repeated, 0, 1)
     stops = 2 * days_of(minutes) if layout == "car-park" else min(int(cameras), MAX_STOPS)
+    stops += math.ceil(2 * MAX_STOPS * loops + 60 * minutes / CLIP_SECONDS * parked)
+    stops += math.ceil(2 * stops * (split_tracks + repeated))
     # Judged by the longest possible routes, so that the refusal need not wait for the plan.
     if (crops := int(vehicles) * stops * int(frames)) > _MAX_CROPS:
         raise InputError(
@@ -113,9 +134,11 @@ def simulate(
         lighting=lighting,
         layout=layout,
         varied=varied,
+        loops=loops,
+        parked=parked,
     )
     rng = np.random.default_rng(seed)
-    shots = _plan_shots(traffic, frames, rng)
+    shots = _plan_shots(traffic, frames, split_tracks, repeated, rng)
     sightings = Sightings(
         [shot.image for shot in shots],
         vehicle=[shot.vehicle for shot in shots],
@@ -133,23 +156,47 @@ def simulate(
     return sightings
 
 
-def _plan_shots(traffic: Traffic, frames: int, rng: np.random.Generator) -> list[_Shot]:
+def _plan_shots(
+    traffic: Traffic, frames: int, split_tracks: float, repeated: float, rng: np.random.Generator
+) -> list[_Shot]:
     """Returns every crop in time order. A track starts at the time of its passage."""
     lanes = {camera.name: camera.lanes for camera in traffic.cameras}
-    speeds = {vehicle.name: vehicle.speed for vehicle in traffic.vehicles}
+    speeds = {v.name: 0 if v.name in traffic.parked else v.speed for v in traffic.vehicles}
     passed: Counter[str] = Counter()
-    shots = []
-    for passage in traffic.passages:
-        camera, vehicle = passage.camera, passage.vehicle
+    spaces: dict[str, Pose] = {}
+    shots: list[_Shot] = []
+
+    def new_track(camera: str) -> str:
         passed[camera] += 1
-        track = f"{camera}_t{passed[camera]:05d}"
-        lane = rng.integers(lanes[camera]) - (lanes[camera] - 1) / 2
-        along, drift, heading = rng.uniform((-3.5, -0.5, -3), (0.5, 0.5, 3))
+        return f"{camera}_t{passed[camera]:05d}"
+
+    def add_track(passage: Passage, start: Pose, delay: float) -> None:
+        track, vehicle = new_track(passage.camera), passage.vehicle
         for frame in range(frames):
             elapsed = _TRACK_SECONDS * frame / frames
-            pose = Pose(along + speeds[vehicle] * elapsed, lane * LANE_WIDTH + drift, heading)
-            milliseconds = round(1000 * (passage.time + elapsed))
-            shots.append(_Shot(milliseconds, camera, track, frame, vehicle, pose))
+            pose = replace(start, along=start.along + speeds[vehicle] * elapsed)
+            milliseconds = round(1000 * (passage.time + delay + elapsed))
+            shots.append(_Shot(milliseconds, passage.camera, track, frame, vehicle, pose))
+
+    faults = rng.spawn(1)[0].random((len(traffic.passages), 2)) < (split_tracks, repeated)
+    for passage, (is_split, is_repeated) in zip(traffic.passages, faults, strict=True):
+        lane = rng.integers(lanes[passage.camera]) - (lanes[passage.camera] - 1) / 2
+        along, drift, heading = rng.uniform((-3.5, -0.5, -3), (0.5, 0.5, 3))
+        pose = Pose(along, lane * LANE_WIDTH + drift, heading)
+        if passage.vehicle in traffic.parked:
+            pose = spaces.setdefault(passage.vehicle, pose)
+        add_track(passage, pose, 0)
+        if is_repeated:
+            track, late = new_track(passage.camera), 1000 * CLIP_SECONDS
+            shots += [
+                shot._replace(
+                    milliseconds=shot.milliseconds + late, track=track, copy_of=shot.track
+                )
+                for shot in shots[-frames:]
+            ]
+        if is_split:
+            further = replace(pose, along=pose.along + speeds[passage.vehicle] * _TRACK_SECONDS)
+            add_track(passage, further, _SPLIT_SECONDS)
     return sorted(shots)
 
 
@@ -169,8 +216,13 @@ def _write_crops(
     for name, its_shots in groupby(by_vehicle, key=lambda shot: shot.vehicle):
         model = build_model(fleet[name])
         for shot in its_shots:
-            crop, mask = photograph(model, shot.pose, *views[shot.camera], rng)
-            (folder / shot.image).write_bytes(encode_image(crop, ".jpg", quality=92))
-            (folder / shot.mask).write_bytes(cv2.imencode(".png", mask)[1].tobytes())
+            if shot.copy_of:
+                original = shot._replace(track=shot.copy_of)
+                shutil.copyfile(folder / original.image, folder / shot.image)
+                shutil.copyfile(folder / original.mask, folder / shot.mask)
+            else:
+                crop, mask = photograph(model, shot.pose, *views[shot.camera], rng)
+                (folder / shot.image).write_bytes(encode_image(crop, ".jpg", quality=92))
+                (folder / shot.mask).write_bytes(cv2.imencode(".png", mask)[1].tobytes())
             bar.update()
     bar.close()

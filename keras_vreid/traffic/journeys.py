@@ -1,39 +1,31 @@
-"""Counts, origins and destinations, and travel times, from linked tracks."""
+"""Turns linked tracks into passes, trips and journeys."""
 
-from collections import Counter, defaultdict
-from dataclasses import dataclass
-from itertools import pairwise
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from keras_vreid.data.distances import Distances, both_ways
+from keras_vreid.data.clocks import HOUR
 from keras_vreid.matching.neighbours import Rows
 from keras_vreid.traffic.linking import Linking
 
-FEWEST_TRIPS = 5
-PERCENTILES = (10, 25, 50, 75, 90)
-INSUFFICIENT = "insufficient evidence"
-
-Row = dict[str, Any]
+# A vehicle that comes back to a camera after longer than this has been away, not on the road.
+LONGEST_BREAK = HOUR
 
 
-@dataclass(frozen=True)
-class SiteTables:
-    """Each table is a list of rows. Without times, only `counts` has any.
+class Journeys(NamedTuple):
+    """How the vehicles moved, as numbers of tracks.
 
     Attributes:
-        counts: For each camera, its tracks and its distinct vehicles.
-        origin_destination: How many journeys start at one camera and end at another. A journey
-            ends when its vehicle comes back to a camera that it has passed.
-        travel_times: For cameras passed one after the other: seconds, and km/h given a distance.
-        travel_times_by_hour: The same by the hour of the day in which a trip starts.
+        passes: The first track of each pass. Consecutive tracks of a vehicle on one camera are one
+            pass, as when a track was split or the vehicle was parked.
+        trips: Shape (2, trips). A vehicle's last track at a camera, and its first at the next.
+        of_trip: Each trip's journey. A journey ends when its vehicle comes back to a camera, and
+            the trip that closes such a loop has -1.
     """
 
-    counts: list[Row]
-    origin_destination: list[Row]
-    travel_times: list[Row]
-    travel_times_by_hour: list[Row]
+    passes: Rows
+    trips: Rows
+    of_trip: Rows
 
 
 def routes_of(linking: Linking) -> list[Rows]:
@@ -42,58 +34,23 @@ def routes_of(linking: Linking) -> list[Rows]:
     return np.split(order, np.cumsum(np.bincount(linking.of_track))[:-1])
 
 
-def site_tables(linking: Linking, distances: Distances | None = None) -> SiteTables:
+def find_journeys(linking: Linking) -> Journeys:
+    """Without times there is no order, and so no trip."""
     cameras, times = linking.tracks.cameras.tolist(), linking.tracks.times.tolist()
-    passes = Counter(cameras)
-    distinct = Counter(
-        name for name, _ in set(zip(cameras, linking.of_track.tolist(), strict=True))
-    )
-    counts = [{"camera": n, "tracks": passes[n], "vehicles": distinct[n]} for n in sorted(passes)]
-    journeys: list[list[int]] = []
-    for route in [] if np.isnan(times).any() else routes_of(linking):
-        journeys.append([])
-        for track in route.tolist():
-            if any(cameras[track] == cameras[earlier] for earlier in journeys[-1]):
-                journeys.append([])
-            journeys[-1].append(track)
-    ends = Counter((cameras[journey[0]], cameras[journey[-1]]) for journey in journeys)
-    hours = (
-        (np.nan_to_num(linking.tracks.times + linking.utc_offsets) // 3600 % 24)
-        .astype(int)
-        .tolist()
-    )
-    overall, hourly = defaultdict(list), defaultdict(list)
-    for journey in journeys:
-        for start, end in pairwise(journey):
-            leg, seconds = (cameras[start], cameras[end]), times[end] - times[start]
-            overall[leg].append(seconds)
-            hourly[leg, hours[start]].append(seconds)
-    metres = both_ways(distances or {})
-    return SiteTables(
-        counts,
-        [
-            {"origin": a, "destination": b, "journeys": count}
-            for (a, b), count in sorted(ends.items())
-        ],
-        [_travel(leg, {}, seconds, metres) for leg, seconds in sorted(overall.items())],
-        [
-            _travel(leg, {"hour": hour}, seconds, metres)
-            for (leg, hour), seconds in sorted(hourly.items())
-        ],
-    )
-
-
-def _travel(leg: tuple[str, str], when: Row, seconds: list[float], metres: Distances) -> Row:
-    row: Row = {"origin": leg[0], "destination": leg[1], **when, "trips": len(seconds)}
-    is_enough = len(seconds) >= FEWEST_TRIPS
-    row["evidence"] = "enough" if is_enough else INSUFFICIENT
-    for share, value in zip(PERCENTILES, np.percentile(seconds, PERCENTILES), strict=True):
-        row["median_seconds" if share == 50 else f"p{share}_seconds"] = (
-            round(float(value), 1) if is_enough else None
-        )
-    if metres:
-        is_known = leg in metres and (row["median_seconds"] or 0) > 0
-        row["median_kmh"] = (
-            round(3.6 * metres[leg] / row["median_seconds"], 1) if is_known else None
-        )
-    return row
+    vehicles, is_timed = linking.of_track.tolist(), linking.is_timed
+    passes, trips, of_trip = [], [], []
+    last, journey, passed = -1, -1, set()
+    for track in np.argsort(linking.of_track, kind="stable").tolist():
+        is_new = last < 0 or vehicles[track] != vehicles[last]
+        was_away = is_new or times[track] - times[last] > LONGEST_BREAK
+        if was_away or cameras[track] != cameras[last]:
+            passes.append(track)
+            starts_journey = is_new or cameras[track] in passed
+            if is_timed and not (starts_journey and was_away):
+                trips.append((last, track))
+                of_trip.append(-1 if starts_journey else journey)
+            if starts_journey:
+                journey, passed = journey + 1, set()
+            passed.add(cameras[track])
+        last = track
+    return Journeys(np.array(passes), np.array(trips, int).reshape(-1, 2).T, np.array(of_trip, int))

@@ -4,10 +4,11 @@ from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from keras_vreid.data.clocks import Seconds
 from keras_vreid.data.distances import Distances, both_ways
+from keras_vreid.data.labels import Labels, as_labels
 from keras_vreid.data.sightings import Sightings
 from keras_vreid.errors import InputError, suggest
 from keras_vreid.matching.fusion import MAX_CAMERAS, make_tracks
@@ -43,6 +44,25 @@ class Linking:
     confidence: Values
     likely_vehicles: int
     utc_offsets: Seconds
+    pairs: ScoredPairs
+    is_linked: NDArray[np.bool_]
+    vehicles_range: tuple[int, int]
+    notes: tuple[str, ...]
+    clock_offsets: dict[str, float]
+
+    @property
+    def is_timed(self) -> bool:
+        return not np.isnan(self.tracks.times).any()
+
+    @property
+    def names(self) -> Labels:
+        """Each vehicle's name, such as v007."""
+        digits = len(str(self.count))
+        return as_labels(f"v{number + 1:0{digits}d}" for number in range(self.count))
+
+    def doubts(self, first: Rows, second: Rows) -> Values:
+        """For pairs of one vehicle's tracks, how likely each is to be two vehicles after all."""
+        return 1 - np.maximum(self.confidence[first], self.confidence[second])
 
     @property
     def vehicles(self) -> Rows:
@@ -89,7 +109,10 @@ def link_sightings(
     offsets = np.zeros(len(of_track))
     if sightings.utc_offset is not None:
         offsets[tracks.of_row] = sightings.utc_offset
-    return Linking(tracks, of_track, confidence, min(len(np.unique(likely)), len(first)), offsets)
+    fewest = min(len(np.unique(likely)), len(first))
+    is_linked = (roots[pairs.first] == roots[pairs.second]) & (pairs.probability > 0.3)
+    span = fewest, len(first)
+    return Linking(tracks, of_track, confidence, fewest, offsets, pairs, is_linked, span, (), {})
 
 
 def require_linkable(sightings: Sightings, distances: Distances | None) -> None:

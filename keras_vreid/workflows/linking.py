@@ -18,8 +18,8 @@ from keras_vreid.data.sightings import Sightings
 from keras_vreid.data.writing import as_listed_in, write_manifest, write_rows
 from keras_vreid.model_choice import AnyModel
 from keras_vreid.reports.site_page import site_page
-from keras_vreid.traffic.journeys import SiteTables, site_tables
 from keras_vreid.traffic.linking import LINK_PRECISION, Linking, link_sightings, require_linkable
+from keras_vreid.traffic.tables import SiteTables, site_tables
 from keras_vreid.workflows.inputs import Source, StoredEmbeddings, load_embedded, site_fit_of
 
 
@@ -38,6 +38,7 @@ class Site:
             "sightings": len(self.sightings),
             "tracks": len(self.linking.of_track),
             "vehicles": self.linking.count,
+            "vehicles_range": list(self.linking.vehicles_range),
             "likely_vehicles": self.linking.likely_vehicles,
             **vars(self.tables),
         }
@@ -93,7 +94,7 @@ def write_site(
     if sightings.vehicle is not None:
         columns = beside(columns, {"vehicle": sightings.vehicle})
     labelled = sightings.replace(**columns)
-    site = Site(folder / "report.html", labelled, linking, site_tables(linking, metres))
+    site = Site(folder / "report.html", labelled, linking, site_tables(sightings, linking, metres))
 
     listed = as_listed_in(destination, labelled)
     # A bare embedding in a gallery has no path, and a manifest must have one.
