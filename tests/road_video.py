@@ -33,7 +33,7 @@ def write_video(file, frames, rate=10, stamps=None, **metadata):
             stream.codec_context.time_base = Fraction(1, 1000)
         for number, pixels in enumerate(frames):
             if not number:
-                stream.height, stream.width, _ = pixels.shape
+                stream.codec_context.height, stream.codec_context.width, _ = pixels.shape
             frame = av.VideoFrame.from_ndarray(pixels, "rgb24")
             frame.pts = stamps[number] if stamps else number
             output.mux(stream.encode(frame))

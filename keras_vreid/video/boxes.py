@@ -40,11 +40,12 @@ def detections(
 
 
 def sides(boxes: Numbers) -> Numbers:
-    return (boxes[..., 2:] - boxes[..., :2]).clip(0)
+    return np.maximum(boxes[..., 2:] - boxes[..., :2], 0)
 
 
 def areas(boxes: Numbers) -> Numbers:
-    return sides(boxes).prod(axis=-1)
+    size = sides(boxes)
+    return size[..., 0] * size[..., 1]
 
 
 def middles(boxes: Numbers) -> Numbers:
@@ -63,7 +64,7 @@ def around(middle: Numbers, size: Numbers) -> Numbers:
 
 def clipped(boxes: Numbers, frame_size: tuple[int, int]) -> Numbers:
     """Returns the part of each box inside a frame of (width, height)."""
-    return boxes.clip(0, frame_size * 2)
+    return np.minimum(np.maximum(boxes, 0), frame_size * 2)
 
 
 def sides_at_edge(boxes: Numbers, frame_size: tuple[int, int]) -> NDArray[np.bool_]:
@@ -74,7 +75,8 @@ def sides_at_edge(boxes: Numbers, frame_size: tuple[int, int]) -> NDArray[np.boo
 def shared_areas(first: Numbers, second: Numbers) -> Numbers:
     """Returns the area that two boxes share. The arrays broadcast."""
     low = np.maximum(first[..., :2], second[..., :2])
-    return (np.minimum(first[..., 2:], second[..., 2:]) - low).clip(0).prod(axis=-1)
+    size = np.maximum(np.minimum(first[..., 2:], second[..., 2:]) - low, 0)
+    return size[..., 0] * size[..., 1]
 
 
 def overlaps(first: Numbers, second: Numbers) -> Numbers:

@@ -9,7 +9,11 @@ from keras_vreid.video.boxes import Numbers, areas, clipped, shared_areas, sides
 from keras_vreid.video.passes import Crop
 
 _SMALLEST_SIDE, _MOST_HIDDEN = 16, 0.15
-_SAMPLE_SIZE, _COLOUR_LEVELS = (64, 64), 3
+_SAMPLE_SIDE, _COLOUR_LEVELS = 64, 3
+# For each value from 0 to 255, its share in each level.
+_SHARES = (1 - abs(np.linspace(0, _COLOUR_LEVELS - 1, 256)[:, None] - range(_COLOUR_LEVELS))).clip(
+    0
+)
 _CANDIDATES_A_CROP = 4
 
 
@@ -48,10 +52,13 @@ class CropChoice:
             return
         if grade > self._grade:
             self._grade, self._runs, self._offers, self._run_length = grade, {}, 0, 1
-        sample = cv2.resize(pixels, _SAMPLE_SIZE, interpolation=cv2.INTER_AREA)
+        # Averaging by exactly two is several times quicker than by any other factor.
+        doubled = cv2.resize(pixels, (2 * _SAMPLE_SIDE,) * 2)
+        sample = cv2.resize(doubled, (_SAMPLE_SIDE,) * 2, interpolation=cv2.INTER_AREA)
         self.colours += _colours(sample)
         # The detail left at one size falls with blur and with distance.
-        detail = cv2.Laplacian(cv2.cvtColor(sample, cv2.COLOR_RGB2GRAY), cv2.CV_32F).std()
+        edges = cv2.Laplacian(cv2.cvtColor(sample, cv2.COLOR_RGB2GRAY), cv2.CV_16S)
+        detail = cv2.meanStdDev(edges)[1].item()
         crop = Crop(frame, seconds, grade, float(detail * pixels.size**0.25))
         self._keep(self._offers // self._run_length, crop, pixels)
         self._offers += 1
@@ -72,6 +79,5 @@ class CropChoice:
 
 def _colours(sample: Pixels) -> Numbers:
     """Returns a histogram of a crop's middle. Bins are soft, so shade changes it only a little."""
-    middle = sample[8:-8:4, 8:-8:4].reshape(-1, 3, 1) * ((_COLOUR_LEVELS - 1) / 255)
-    red, green, blue = (1 - abs(middle - np.arange(_COLOUR_LEVELS))).clip(0).swapaxes(0, 1)
-    return np.einsum("pr,pg,pb->rgb", red, green, blue).ravel() / len(middle)
+    red, green, blue = _SHARES.take(sample[8:-8:4, 8:-8:4].reshape(-1, 3).T, axis=0)
+    return ((red.T[:, None] * green.T) @ blue).ravel() / len(red)

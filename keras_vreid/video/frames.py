@@ -31,7 +31,7 @@ def video_stream(file: Path) -> Iterator[Any]:
     try:
         # A playlist could otherwise name addresses on the network.
         options = {"protocol_whitelist": "file"}
-        container = av.open(str(file.absolute()), options=options, metadata_errors="replace")
+        container = av.open(str(file.absolute()), options=options)
     except av.FFmpegError as error:
         raise VideoError(f"{file} is not a video that can be read, or is damaged.") from error
     with container:
@@ -91,7 +91,7 @@ class Video:
         """Decodes each frame once, in order."""
         seconds, step, last_stamp = 0.0, 1 / self.rate, None
         with video_stream(self.file) as stream:
-            stream.thread_type = "AUTO"
+            stream.codec_context.thread_type = "AUTO"
             for number, decoded in enumerate(self._decode(stream)):
                 stamp = decoded.time
                 # A raw stream has no timestamps, and joined recordings restart theirs.

@@ -88,11 +88,13 @@ def _corners(grey: Pixels) -> Pixels:
 
 def carry(boxes: Numbers, motion: Motion, guess: Numbers) -> Numbers:
     """Moves and scales each box as most of its points did. One with too few moves by `guess`."""
+    carried = boxes + guess
+    if not len(motion.before):
+        return carried
     middle, size = middles(boxes), sides(boxes)
     (x, y), reach = motion.before.T, size * _INNER_SHARE / 2
     inside = (abs(x - middle[:, :1]) < reach[:, :1]) & (abs(y - middle[:, 1:]) < reach[:, 1:])
     is_followed = inside.sum(axis=1) >= _FEWEST_POINTS
-    carried = boxes + guess
     if not is_followed.any():
         return carried
     owner, points = np.nonzero(inside[is_followed])

@@ -79,7 +79,7 @@ class Track:
                 self.path[0][:, 1:] = boxes[0]
             block, self.velocity = block[[0, -1]], np.zeros(4)
         elif elapsed:
-            measured = np.tile(middles(boxes[-1] - boxes[0]), 2) / elapsed
+            measured = _shift(boxes[0], boxes[-1]) / elapsed
             weight = 1 if len(self.path) == 1 else min(1, elapsed / _VELOCITY_SECONDS)
             self.velocity = self.velocity + weight * (measured - self.velocity)
         self.path += [*self.unconfirmed, block]
@@ -172,6 +172,8 @@ class Tracker:
         may_pair = (found.ids[:, None] < 0) | (ids < 0)
         # Flow can fail, as in the dark or at a low frame rate. Steady motion is tried last.
         for overlap in (by_flow * is_strong, by_flow, by_velocity * is_strong):
+            if len(pairs) == len(found.boxes):
+                break
             allowed = overlap * may_pair * (overlap >= _LEAST_OVERLAP)
             allowed[list(pairs)] = allowed[:, list(pairs.values())] = 0
             best = zip(*linear_sum_assignment(allowed, maximize=True), strict=True)
@@ -183,10 +185,15 @@ def _is_in_view(boxes: Numbers, frame_size: tuple[int, int]) -> np.ndarray:
     return areas(clipped(boxes, frame_size)) > _LEAST_SHARE_IN_VIEW * areas(boxes)
 
 
+def _shift(before: Numbers, after: Numbers) -> Numbers:
+    """Returns how far each box's middle moved, as x, y, x, y, to add to its four sides."""
+    return middles(after - before)[..., [0, 1, 0, 1]]
+
+
 def _follow(boxes: Numbers, motions: list[Motion], steps: Numbers, velocities: Numbers) -> Numbers:
     """Returns the boxes in each frame, as (boxes, frames, 4)."""
     path = [boxes]
     for motion, seconds in zip(motions, steps, strict=True):
         path.append(carry(path[-1], motion, velocities * seconds))
-        velocities = np.tile(middles(path[-1] - path[-2]), 2) / seconds
+        velocities = _shift(path[-2], path[-1]) / seconds
     return np.stack(path, axis=1)

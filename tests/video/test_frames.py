@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from road_video import drawn, film, write_video
 
+import keras_vreid as vreid
 from keras_vreid.data.times import TimeSettings
 from keras_vreid.errors import InputError
 from keras_vreid.video.clips import list_clips
@@ -79,3 +80,9 @@ def test_starts_come_from_the_table_the_name_or_the_container(tmp_path):
         list_clips(tmp_path / "v.csv", TimeSettings())
     (clip,) = list_clips(tmp_path / name, TimeSettings(), name_pattern="{camera}_%d%m%Y_%H%M")
     assert (clip.camera, clip.spell(clip.start)) == ("gate", "2026-04-03T12:00:00")
+
+
+def test_a_title_that_is_not_utf8_does_no_harm(tmp_path):
+    file = write_video(tmp_path / "a.mp4", [drawn([])] * 3, title="Strasse")
+    file.write_bytes(file.read_bytes().replace(b"Strasse", b"Stra\xdfe!"))
+    assert vreid.survey(file, tmp_path / "out", detector=lambda _: []).videos[0]["seconds"] == 0.3
