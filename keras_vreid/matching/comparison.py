@@ -29,6 +29,7 @@ Fusion = bool | FusionMode | SpatioTemporalModel
 
 # Orders the frames of one track, which otherwise share one score.
 _FRAME_WEIGHT = 1e-3
+_ARRAYS_IN_FUSION = 6
 
 logger = logging.getLogger(__name__)
 
@@ -144,7 +145,7 @@ def _fused(
     del tracks
     targets, start = placed.take(asked), 0
     refined = itertools.chain.from_iterable(_visual(placed.vectors, askers, asked, method))
-    for distances in distance_blocks(units, queries, gallery):
+    for distances in distance_blocks(units, queries, gallery, copies=_ARRAYS_IN_FUSION):
         own, start = askers[start : start + len(distances)], start + len(distances)
         visual, temporal = model.weigh(placed.take(own), targets)
         same_camera = np.where(cameras[own] < 0, -2, cameras[own])[:, None] == cameras[asked]
@@ -157,9 +158,10 @@ def _fused(
 
 
 def _reorder(visual: Vectors, distances: Iterator[Vectors], same_camera: NDArray[np.bool_]) -> None:
-    """Deals each row's visual evidence out again, in the order of `distances`.
+    """Permutes each row of `visual` in place, so that it ranks the gallery as `distances` does.
 
-    Re-ranked distances have no scale of their own, and so they take on the calibrated one.
+    Fusion adds log-odds, and re-ranked distances are not log-odds. So the closest track gets the
+    row's highest visual log-odds, the next closest the second highest, and so on.
     """
     for evidence, own, row in zip(visual, same_camera, distances, strict=False):
         for columns in (np.flatnonzero(own), np.flatnonzero(~own)):

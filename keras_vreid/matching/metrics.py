@@ -90,30 +90,30 @@ class Scorer:
     def _score(self, block: NDArray[Any], start: int) -> Outcomes:
         queries = self.queries[start : start + len(block)]
         (query, match), junk = self._judge.matches_and_junk(queries)
-        rivals = block.astype(np.result_type(block.dtype, np.float32), order="C")
-        if np.isnan(rivals.min()):
-            row = start + np.isnan(rivals).any(axis=1).argmax()
+        if np.isnan(lowest := block.min()):
+            row = start + np.isnan(block).any(axis=1).argmax()
             raise InputError(f"`distances` holds NaN, in row {row}.")
-        targets = rivals[query, match]
-        rivals[query, match] = rivals[junk] = np.inf
-        # Values alone sort several times as fast as their positions, and ranks need no more.
-        rivals.sort(axis=1)
         counts = np.bincount(query, minlength=len(block))
         scored = np.flatnonzero(counts)
         counts = counts[scored]
         ends = np.cumsum(counts)
+        targets = block[query, match]
+        targets = targets[np.lexsort((targets, query))]
+
+        # A rank depends only on the negatives that are no further than the query's last match.
+        furthest = np.full(len(block), lowest)
+        furthest[scored] = targets[ends - 1]
+        is_near = np.less_equal(block, furthest[:, None], order="C")
+        is_near[query, match] = is_near[junk] = False
+        places = np.flatnonzero(is_near)
+        negatives = block.take(places)
+        bounds = places.searchsorted(np.stack([scored, scored + 1], axis=1) * block.shape[1])
         ahead = np.empty(len(targets), dtype=np.int64)
-        for row, first, end in zip(
-            scored.tolist(), (ends - counts).tolist(), ends.tolist(), strict=True
+        for (low, high), first, end in zip(
+            bounds.tolist(), (ends - counts).tolist(), ends.tolist(), strict=True
         ):
-            own = targets[first:end]
-            own.sort()
-            ahead[first:end] = rivals[row].searchsorted(own, "right")
-        if (is_infinite := targets == np.inf).any():
-            # Such a match was just counted as behind the other matches and the junk too.
-            removed = np.zeros(block.shape, dtype=bool)
-            removed[query, match] = removed[junk] = True
-            ahead[is_infinite] -= removed.sum(axis=1)[query[is_infinite]]
+            (own := negatives[low:high]).sort()
+            ahead[first:end] = own.searchsorted(targets[first:end], "right")
 
         found = np.arange(1, len(targets) + 1) - np.repeat(ends - counts, counts)
         ranks = found + ahead

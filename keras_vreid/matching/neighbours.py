@@ -33,7 +33,7 @@ def all_neighbours(units: Vectors, count: int, groups: Rows | None = None) -> Ne
     lowest = np.ones(len(units), dtype=np.float32)
     spans = [slice(start, start + _TILE) for start in range(0, len(units), _TILE)]
     with progress_bar(len(spans) * (len(spans) + 1) // 2, "Comparing", "tile") as bar:
-        # The diagonal goes first, and gives each row a bar that later cosines must clear.
+        # The diagonal goes first, and gives each row a threshold that later cosines must beat.
         for offset in range(len(spans)):
             for down, across in zip(spans, spans[offset:], strict=False):
                 tile = units[down] @ units[across].T
@@ -56,7 +56,7 @@ class _Best:
     def __init__(self, size: int, count: int) -> None:
         self.rows = np.zeros((size, count), dtype=np.int64)
         self.cosines = np.full((size, count), -np.inf, dtype=np.float32)
-        self._bar = np.full(size, -np.inf, dtype=np.float32)
+        self._threshold = np.full(size, -np.inf, dtype=np.float32)
         self._offers: list[tuple[Rows, Rows, Vectors]] = []
         self._offered = 0
 
@@ -65,11 +65,11 @@ class _Best:
         columns = np.argpartition(tile, -count, axis=1)[:, -count:]
         self.rows[span, :count] = columns + span.start
         self.cosines[span, :count] = np.take_along_axis(tile, columns, axis=1)
-        self._bar[span] = self.cosines[span].min(axis=1)
+        self._threshold[span] = self.cosines[span].min(axis=1)
 
     def offer(self, tile: Vectors, down: slice, across: slice) -> None:
-        for side, bar in enumerate((self._bar[down, None], self._bar[across])):
-            hits = np.flatnonzero(tile > bar)
+        for side, threshold in enumerate((self._threshold[down, None], self._threshold[across])):
+            hits = np.flatnonzero(tile > threshold)
             row, column = np.divmod(hits, tile.shape[1])
             ends = row + down.start, column + across.start
             self._offers.append((ends[side], ends[1 - side], tile.ravel()[hits]))
@@ -86,7 +86,7 @@ class _Best:
         totals = np.bincount(owners)
         kept = order[(np.cumsum(totals) - totals)[:, None] + np.arange(count)]
         self.rows, self.cosines = others[kept], cosines[kept]
-        self._bar, self._offers, self._offered = self.cosines[:, -1].copy(), [], 0
+        self._threshold, self._offers, self._offered = self.cosines[:, -1].copy(), [], 0
 
 
 def paired_cosines(units: Vectors, first: Rows, second: Rows) -> Vectors:

@@ -10,7 +10,8 @@ from keras_vreid.data.vectors import Vectors
 from keras_vreid.errors import InputError
 from keras_vreid.progress import progress_bar
 
-_BLOCK_VALUES, _BLOCK_ROWS = 12_000_000, 256
+# A matrix product slows down with fewer rows, as it reads the whole gallery for each block.
+_BLOCK_VALUES, _BLOCK_ROWS = 60_000_000, 512
 
 
 def require_same_size(queries: Vectors, gallery: Vectors) -> None:
@@ -22,20 +23,27 @@ def require_same_size(queries: Vectors, gallery: Vectors) -> None:
 
 
 def distance_blocks(
-    vectors: Vectors, queries: NDArray[Any], gallery: NDArray[Any], euclidean: bool = False
+    vectors: Vectors,
+    queries: NDArray[Any],
+    gallery: NDArray[Any],
+    euclidean: bool = False,
+    copies: int = 1,
 ) -> Iterator[Vectors]:
     """Yields, for blocks of query rows, values that order the gallery rows: lower is closer.
 
-    They are negated dot products, or else they order by Euclidean distance.
+    They are negated dot products, or else they order by Euclidean distance. Each block overwrites
+    the last. Blocks are smaller for a caller that makes several `copies` of each.
     """
     is_run = len(gallery) and (np.diff(gallery) == 1).all()
     targets = vectors[gallery[0] : gallery[-1] + 1] if is_run else vectors[gallery]
     # Of |q|^2 - 2 q.g + |g|^2, the first term is the same along a row.
     offsets = np.einsum("ij,ij->i", targets, targets) / 2 if euclidean else None
-    step = int(np.clip(_BLOCK_VALUES // max(1, len(gallery)), 1, _BLOCK_ROWS))
+    step = int(np.clip(_BLOCK_VALUES // copies // max(1, len(gallery)), 1, _BLOCK_ROWS))
+    buffer = np.empty((min(step, len(queries)), len(gallery)), vectors.dtype)
     with progress_bar(len(queries), "Ranking", "query") as bar:
         for start in range(0, len(queries), step):
-            block = -vectors[queries[start : start + step]] @ targets.T
+            negated = -vectors[queries[start : start + step]]
+            block = np.matmul(negated, targets.T, out=buffer[: len(negated)])
             if offsets is not None:
                 block += offsets
             yield block

@@ -59,7 +59,7 @@ class Judge:
         for name in ("camera", "track", "image"):
             if (codes := getattr(queries, name)).max(initial=-1) >= 0:
                 is_junk |= (codes[query] == getattr(self._gallery, name)[row]) & (codes[query] >= 0)
-        # A track's rows of another known vehicle are a reused id, and stay as rivals.
+        # A track's rows of another known vehicle are a reused id, and stay as negatives.
         track = np.stack(self._sharing("track", queries))
         junk = [
             np.stack([query[is_junk], row[is_junk]]),
