@@ -1,28 +1,26 @@
 """A FAISS index of a gallery's older rows. It proposes candidates, and is always safe to delete."""
 
-import zipfile
 import zlib
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_vreid.atomic import atomic_file
 from keras_vreid.data.vectors import Vectors
+from keras_vreid.gallery.index_file import StoredLists, read_arrays, write_index
 from keras_vreid.matching.neighbours import Rows
 from keras_vreid.matching.selection import Selection
 
-INDEX_FORMAT = 1
 SAMPLES_A_LIST = 40
 
-_FAISS = "faiss"
 _TRIAL_QUERIES, _TRIAL_MATCHES, _WANTED_RECALL = 100, 10, 0.985
 # So few are quicker to score exactly than to find in the lists.
 _FEW = 400
 _COUNTING_STEP = 16
+_SAVED = "generation", "last_id", "depth", "lists", "trained"
 
 
 class Entries(NamedTuple):
@@ -59,11 +57,16 @@ def lists_for(count: int) -> int:
 class Index:
     """Inverted lists of 8-bit vectors. FAISS knows a row by its place in `entries`.
 
+    A loaded index reads each list from its file when a search first needs it, so that one search
+    reads only a few. Any method may then raise `UnreadableIndex`.
+
     Attributes:
         generation: The store's, when the index was last true of it.
         last_id: Every row up to this one is in the index.
         depth: The share of the rows that a search must scan to find the best matches.
         lists: Each place's list, or -1 if its row was erased.
+        trained: The FAISS index before any row was added, serialized.
+        stored, unread: The lists in the file, and the numbers of those not yet read from it.
     """
 
     generation: str
@@ -71,7 +74,10 @@ class Index:
     depth: float
     entries: Entries
     lists: NDArray[np.int32]
+    trained: NDArray[np.uint8]
     faiss_index: Any
+    stored: StoredLists | None = None
+    unread: set[int] = field(default_factory=set)
 
     @classmethod
     def train(cls, generation: str, sample: Vectors, lists: int) -> "Index":
@@ -82,11 +88,29 @@ class Index:
         )
         index.cp.min_points_per_centroid = 1
         index.train(sample)
-        return cls(generation, 0, 1.0, NO_ENTRIES, np.zeros(0, np.int32), index)
+        trained = faiss.serialize_index(index)
+        return cls(generation, 0, 1.0, NO_ENTRIES, np.zeros(0, np.int32), trained, index)
+
+    def read_lists(self, numbers: Iterable[int] | None = None) -> None:
+        """Brings these lists into memory, or all of them."""
+        from faiss import swig_ptr
+
+        wanted = sorted(self.unread if numbers is None else self.unread.intersection(numbers))
+        if not (wanted and self.stored):
+            return
+        index = self.faiss_index
+        for number, content in zip(wanted, self.stored.read(wanted), strict=True):
+            count = len(content) // (8 + index.code_size)
+            places = np.frombuffer(content, np.int64, count)
+            codes = np.frombuffer(content, np.uint8, offset=places.nbytes)
+            index.invlists.add_entries(number, count, swig_ptr(places), swig_ptr(codes))
+            index.ntotal += count
+            self.unread.remove(number)
 
     def extend(self, parts: Iterable[tuple[Entries, Vectors]]) -> None:
         from faiss import swig_ptr
 
+        self.read_lists()
         entries, lists, places = [], [self.lists], len(self.lists)
         for part, vectors in parts:
             homes = self.faiss_index.quantizer.assign(vectors, 1).ravel()
@@ -117,6 +141,7 @@ class Index:
         self.depth = max(float(np.quantile(depths, _WANTED_RECALL)), 20 / index.nlist)
 
     def erase(self, ids: Rows, generation: str) -> None:
+        self.read_lists()
         places = np.flatnonzero(np.isin(self.entries.ids, ids))
         self.faiss_index.remove_ids(places)
         columns: list[Any] = [*self.entries, self.lists]
@@ -140,10 +165,11 @@ class Index:
         # A filter thins the lists out, so more of them are probed for as many rows as without it.
         index, wanted = self.faiss_index, 2 * count + 16
         sizes = _COUNTING_STEP * np.bincount(counted + 1, minlength=index.nlist + 1)[1:]
-        enough = max(self.depth * index.ntotal, 4 * wanted)
+        enough = max(self.depth * len(self.lists), 4 * wanted)
         found = []
         for query, order in zip(queries, index.quantizer.assign(queries, index.nlist), strict=True):
             probes = int(np.cumsum(sizes[order]).searchsorted(enough)) + 1
+            self.read_lists(order[:probes].tolist())
             places = self._search(query[None], wanted, probes, selector)[1][0]
             found.append(self.entries.ids[places[places >= 0]])
         return found
@@ -156,44 +182,32 @@ class Index:
         return self.faiss_index.search(queries, count, params=settings)
 
     def save(self, file: Path) -> None:
-        import faiss
+        self.read_lists()
+        own = {name: getattr(self, name) for name in _SAVED}
+        write_index(file, self._list_contents(), own | self.entries._asdict())
 
-        own = {name: getattr(self, name) for name in ("generation", "last_id", "depth", "lists")}
-        with atomic_file(file) as staging:
-            with staging.open("wb") as stream:
-                np.savez(stream, format=INDEX_FORMAT, **own, **self.entries._asdict())
-            # Streamed, because a serialized copy would double the memory.
-            with (
-                zipfile.ZipFile(staging, "a") as archive,
-                archive.open(_FAISS, "w", force_zip64=True) as entry,
-            ):
-                faiss.write_index(self.faiss_index, faiss.PyCallbackIOWriter(entry.write))  # type: ignore[attr-defined]
+    def _list_contents(self) -> Iterator[bytes]:
+        """Yields each list's places followed by its codes, one list at a time to save memory."""
+        from faiss.contrib.inspect_tools import get_invlist
 
-    @staticmethod
-    def header(file: Path) -> tuple[str, int]:
-        """Returns a file's generation and last id, without reading the rest."""
-        try:
-            with file.open("rb") as stream, np.load(stream, allow_pickle=False) as stored:
-                if stored["format"] == INDEX_FORMAT:
-                    return str(stored["generation"]), int(stored["last_id"])
-        except Exception:  # Damage surfaces as many kinds of error, and each means "make it again".
-            pass
-        return "", 0
+        for number in range(self.faiss_index.nlist):
+            places, codes = get_invlist(self.faiss_index.invlists, number)
+            yield places.tobytes() + codes.tobytes()
 
     @classmethod
-    def load(cls, file: Path) -> "Index | None":
+    def load(cls, file: Path) -> "Index":
         import faiss
 
-        try:
-            with file.open("rb") as stream, np.load(stream, allow_pickle=False) as stored:
-                generation, last_id, depth = (
-                    stored[name].item() for name in ("generation", "last_id", "depth")
-                )
-                entries = Entries._make(stored[name] for name in Entries._fields)
-                with stored.zip.open(_FAISS) as entry:
-                    index = faiss.read_index(faiss.PyCallbackIOReader(entry.read))  # type: ignore[attr-defined]
-                    # Reading to the end checks the entry's CRC.
-                    entry.read()
-                return cls(generation, last_id, depth, entries, stored["lists"], index)
-        except Exception:
-            return None
+        arrays = read_arrays(file, (*_SAVED, *Entries._fields, "offsets", "checksums"))
+        generation, last_id, depth, lists, trained = (arrays[name] for name in _SAVED)
+        return cls(
+            str(generation),
+            int(last_id),
+            float(depth),
+            Entries._make(arrays[name] for name in Entries._fields),
+            lists,
+            trained,
+            faiss.deserialize_index(trained),
+            StoredLists(file, arrays["offsets"], arrays["checksums"]),
+            set(range(len(arrays["checksums"]))),
+        )

@@ -22,6 +22,7 @@ from keras_vreid.gallery.index import (
     camera_hashes,
     lists_for,
 )
+from keras_vreid.gallery.index_file import UnreadableIndex, read_header
 from keras_vreid.matching.neighbours import Rows
 from keras_vreid.matching.selection import Selection
 from keras_vreid.matching.similarity import best_columns
@@ -55,6 +56,7 @@ class SqliteStore(store.Store):
             raise InputError(f"{folder} is not a gallery. Name a gallery, or a new folder.")
         folder.mkdir(parents=True, exist_ok=True)
         self._index: Index | None = None
+        self._last_header = "", 0
         self._recent_of: tuple[str, int] | None = None
         self._recent, self._recent_vectors = NO_ENTRIES, np.zeros((0, 0), np.float32)
         with self._explaining_failure():
@@ -121,7 +123,13 @@ class SqliteStore(store.Store):
     def nearest(
         self, queries: Vectors, count: int, selection: Selection
     ) -> list[tuple[Rows, Vectors]]:
-        index = self._current_index()
+        with self._dropping_unreadable_index():
+            return self._nearest(self._current_index(), queries, count, selection)
+        return self._nearest(None, queries, count, selection)
+
+    def _nearest(
+        self, index: Index | None, queries: Vectors, count: int, selection: Selection
+    ) -> list[tuple[Rows, Vectors]]:
         self._catch_up(index.last_id if index else 0, queries.shape[1])
         chosen = self._recent.selected(selection)
         results = []
@@ -148,14 +156,30 @@ class SqliteStore(store.Store):
         generation = self.setting("generation")
         if self._index and self._index.generation != generation:
             self._index = None
-        stored, last_id = Index.header(self._file)
+        stored, last_id = self._last_header = read_header(self._file)
         if stored == generation and last_id > (self._index.last_id if self._index else 0):
-            if (loaded := Index.load(self._file)) is None:
-                # Without the damaged file, the next search or addition builds another.
+            loaded = Index.load(self._file)
+            self._index = loaded if loaded.generation == generation else None
+        return self._index
+
+    def _whole_index(self) -> Index | None:
+        """Returns the index with all of its lists in memory, so that its file can be replaced."""
+        with self._dropping_unreadable_index():
+            if index := self._current_index():
+                index.read_lists()
+        return self._index
+
+    @contextmanager
+    def _dropping_unreadable_index(self) -> Iterator[None]:
+        """Ends the block if the index cannot be read. The next search or addition builds one."""
+        try:
+            yield
+        except UnreadableIndex:
+            self._index = None
+            # Another process may have put a newer file in its place, which is kept.
+            if read_header(self._file) == self._last_header:
                 with suppress(OSError):
                     self._file.unlink()
-            self._index = loaded if loaded and loaded.generation == generation else None
-        return self._index
 
     def _catch_up(self, after: int, features: int) -> None:
         """Holds every row after an id in memory, reading only those that it lacks."""
@@ -172,7 +196,7 @@ class SqliteStore(store.Store):
     def _is_behind(self) -> bool:
         if self.count <= store.EXACT_SIGHTINGS:
             return False
-        states, generation = [Index.header(self._file)], self.setting("generation")
+        states, generation = [read_header(self._file)], self.setting("generation")
         if self._index:
             states.append((self._index.generation, self._index.last_id))
         covered = [last_id for own, last_id in states if own == generation]
@@ -194,7 +218,7 @@ class SqliteStore(store.Store):
             logger.warning(f"The index cannot be written, so searches start slowly: {error}")
 
     def _update_index(self) -> Index:
-        index, lists = self._current_index(), lists_for(self.count)
+        index, lists = self._whole_index(), lists_for(self.count)
         ids = np.random.default_rng(0).permutation(self.ids(Selection()))
         if index is None or lists > 2 * index.faiss_index.nlist:
             sample = self.embeddings(ids[: SAMPLES_A_LIST * lists], searched=True)
@@ -218,7 +242,7 @@ class SqliteStore(store.Store):
     def remove(self, find: Callable[[store.Store], Rows]) -> int:
         with self._index_lock():
             with self.transaction(write=True):
-                index = self._current_index()
+                index = self._whole_index()
                 self._delete(erased := find(self))
                 if len(erased):
                     # First, so that no moment leaves an erased row in the index alone.

@@ -113,8 +113,20 @@ def test_the_index_outlasts_small_additions_and_is_made_again_if_spoilt(tmp_path
         index.write_bytes(damaged)
         with vreid.Gallery(tmp_path) as gallery:
             for _ in range(2):
-                assert times_of(gallery.search(embeddings=vectors[7])[0])[0] == 7
+                found = gallery.search(embeddings=vectors[:200])
+                assert [times_of(result)[0] for result in found] == list(range(200))
         assert index.read_bytes() != damaged
+
+
+def test_a_reader_of_a_few_lists_goes_on_when_the_index_is_deleted(tmp_path, indexed):
+    with vreid.Gallery(tmp_path) as writer, vreid.Gallery(tmp_path) as reader:
+        vectors = fill(writer, 6000)
+        reader.search(embeddings=vectors[0])
+        assert 0 < reader._store._index.faiss_index.ntotal < 3000
+        (tmp_path / "index.npz").unlink()
+        for _ in range(2):
+            found = reader.search(embeddings=vectors[1:200])
+            assert [times_of(result)[0] for result in found] == list(range(1, 200))
 
 
 def test_remove_erases_and_another_reader_sees_it(place, indexed):
