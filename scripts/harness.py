@@ -66,15 +66,18 @@ def markdown_table(header: Iterable[str], rows: Iterable[Iterable[object]]) -> s
 
 
 class GeneratedTable:
-    """The table between the two marks in a page of the docs."""
+    """The table between `<!-- generated: name -->` and `<!-- end -->` in a page of the docs.
 
-    _BETWEEN = re.compile(r"(?<=<!-- generated -->\n).*?(?=<!-- end -->)", re.DOTALL)
+    A page with one table can leave its name out.
+    """
 
-    def __init__(self, page: str) -> None:
+    def __init__(self, page: str, name: str = "") -> None:
+        mark = re.escape(f"<!-- generated: {name} -->" if name else "<!-- generated -->")
+        self._between = re.compile(rf"(?<={mark}\n).*?(?=<!-- end -->)", re.DOTALL)
         self._file = Path(__file__).resolve().parents[1] / "docs" / page
 
     def rows(self) -> list[list[str]]:
-        lines = self._BETWEEN.search(self._file.read_text(encoding="utf-8"))[0].strip().splitlines()
+        lines = self._between.search(self._file.read_text(encoding="utf-8"))[0].strip().splitlines()
         return [[cell.strip() for cell in line[1:-1].split("|")] for line in lines[2:]]
 
     def write(self, header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
@@ -82,8 +85,10 @@ class GeneratedTable:
             f"\n{markdown_table(header, rows)}\n\n",
             self._file.read_text(encoding="utf-8"),
         )
+        if not self._between.search(text):
+            raise ValueError(f"{self._file} has no place for this table.")
         with atomic_file(self._file) as staging:
-            staging.write_bytes(self._BETWEEN.sub(lambda _: table, text).encode())
+            staging.write_bytes(self._between.sub(lambda _: table, text).encode())
 
 
 def publish_tables(sections: Iterable[str], folder: Path) -> None:
