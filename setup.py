@@ -10,9 +10,9 @@ setup(
     package_dir={PRESETS: "saved_models"},
     package_data={
         PRESETS: ["*.json", "*/*.json", "*/*.safetensors"],
-        "keras_vreid": ["py.typed"],
+        "keras_vreid": ["py.typed", "*.pyi"],
         "keras_vreid.reports": ["templates/*"],
-        "keras_vreid.training": ["recipes/*.toml"],
+        "keras_vreid.training": ["recipes/*.toml", "*.pyi"],
     },
     include_package_data=False,
 )

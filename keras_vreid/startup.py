@@ -3,10 +3,15 @@
 import importlib
 import os
 import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
+from typing import Any
+
+# The modules whose classes a saved model can name. They are imported while any other module of
+# ours may be waiting for Keras, so they import only each other and modules that need no Keras.
+_SERIALIZABLE = ("layers", "training.drift", "training.losses", "training.schedules")
 
 
 def import_openvino() -> ModuleType:
@@ -36,12 +41,43 @@ def import_keras() -> ModuleType:
     return importlib.import_module("keras")
 
 
+def register_with_keras() -> None:
+    """Lets Keras's own `load_model` find our layers and losses, whichever is imported first."""
+    if "keras" in sys.modules:
+        _import_serializable()
+    else:
+        sys.meta_path.insert(0, _AfterKeras())
+
+
+def _import_serializable() -> None:
+    for name in _SERIALIZABLE:
+        importlib.import_module(f"keras_vreid.{name}")
+
+
+class _AfterKeras:
+    """An import hook. Keras has no plug-ins, and importing it ourselves would take seconds."""
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name, path, target) if name == "keras" else None
+        if spec is not None and spec.loader is not None:
+            execute = spec.loader.exec_module
+
+            def execute_and_register(module: ModuleType) -> None:
+                execute(module)
+                _import_serializable()
+
+            spec.loader.exec_module = execute_and_register  # type: ignore[method-assign]
+        return spec
+
+
 @contextmanager
 def _native_stderr_held() -> Iterator[None]:
     """Shows what the block wrote to standard error only if it fails.
 
     TensorFlow writes its first lines from C++, before it reads its log level.
     """
+    import tempfile  # Here, because this module loads with the package.
+
     with tempfile.TemporaryFile() as held:
         original = os.dup(2)
         os.dup2(held.fileno(), 2)

@@ -11,13 +11,19 @@ from keras_vreid.layers.augmentation import (
 from keras_vreid.layers.background import RandomBackground
 from keras_vreid.layers.centre_pooling import CentreWeightedPooling
 from keras_vreid.layers.context import DotProductContext, InstanceNormalization, Mirror
+from keras_vreid.layers.detection import ObjectQueries, SinePositions
 from keras_vreid.layers.directional_pooling import (
     AntiDiagonalAveragePooling,
     DiagonalAveragePooling,
     HorizontalAveragePooling,
     VerticalAveragePooling,
 )
-from keras_vreid.layers.embedding import BatchNormNeck, GeneralizedMeanPooling, SquaredDifference
+from keras_vreid.layers.embedding import (
+    BatchNormNeck,
+    CosineClassifier,
+    GeneralizedMeanPooling,
+    SquaredDifference,
+)
 from keras_vreid.layers.familiarity import Familiarity
 from keras_vreid.layers.marks import BicubicInput, Tolerance
 from keras_vreid.layers.resize import Resize
@@ -30,6 +36,7 @@ __all__ = [
     "BatchNormNeck",
     "BicubicInput",
     "CentreWeightedPooling",
+    "CosineClassifier",
     "DiagonalAveragePooling",
     "DotProductContext",
     "Familiarity",
@@ -38,6 +45,7 @@ __all__ = [
     "InstanceNormalization",
     "LayerScale",
     "Mirror",
+    "ObjectQueries",
     "PatchTokens",
     "RandomBackground",
     "RandomCameraResponse",
@@ -48,6 +56,7 @@ __all__ = [
     "RandomWindow",
     "Resize",
     "SelfAttention",
+    "SinePositions",
     "SiteCorrection",
     "SpatialNormalization",
     "SquaredDifference",

@@ -3,11 +3,17 @@
 from typing import Any
 
 import keras
+from keras import ops
 
 Tensor = Any
 Shape = tuple[int | None, ...]
 
 serializable = keras.saving.register_keras_serializable(package="keras_vreid")
+
+
+def unit_rows(embeddings: Tensor) -> Tensor:
+    """Scales rows to length 1, with a finite gradient at zero."""
+    return embeddings * ops.rsqrt(ops.sum(ops.square(embeddings), axis=1, keepdims=True) + 1e-12)
 
 
 def require_known_axes(layer: keras.layers.Layer, shape: Shape, axes: tuple[str, ...]) -> None:

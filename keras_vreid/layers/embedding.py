@@ -5,7 +5,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_vreid.layers.base import Shape, Tensor, serializable
+from keras_vreid.layers.base import Shape, Tensor, serializable, unit_rows
 
 
 @serializable
@@ -57,6 +57,42 @@ class BatchNormNeck(keras.layers.BatchNormalization):
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**{"center": False, "momentum": 0.9, "epsilon": 1e-5, **kwargs})
+
+
+@serializable
+class CosineClassifier(keras.layers.Layer):
+    """Gives the cosine between an embedding and a learned vector for each class.
+
+    It is the classifier that `training.ArcFace` and `training.CircleSoftmax` need.
+    Shapes: (n, embedding size) -> (n, classes).
+
+    Args:
+        classes: The number of vehicles in the training data.
+        **kwargs: Arguments of `keras.layers.Layer`.
+
+    Example:
+        >>> tuple(CosineClassifier(5)(ops.ones((2, 8))).shape)
+        (2, 5)
+    """
+
+    def __init__(self, classes: int, **kwargs: Any) -> None:
+        # The losses multiply cosines by about 64, and their rounding errors too.
+        super().__init__(**{"dtype": "float32", **kwargs})
+        self.classes = classes
+        self.input_spec = keras.InputSpec(ndim=2)
+
+    def build(self, input_shape: Shape) -> None:
+        initializer = keras.initializers.RandomNormal(stddev=0.01)
+        self.kernel = self.add_weight((self.classes, input_shape[1]), initializer, name="kernel")
+
+    def call(self, inputs: Tensor) -> Tensor:
+        return ops.matmul(unit_rows(inputs), ops.transpose(unit_rows(self.kernel)))
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        return input_shape[0], self.classes
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "classes": self.classes}
 
 
 @serializable

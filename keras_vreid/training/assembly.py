@@ -20,6 +20,7 @@ from keras_vreid.layers.background import RandomBackground
 from keras_vreid.layers.base import Tensor
 from keras_vreid.layers.transformer import SelfAttention
 from keras_vreid.matching.neighbours import all_neighbours
+from keras_vreid.models.contract import with_precision
 from keras_vreid.models.trunks import trunk_options
 from keras_vreid.training.backgrounds import backgrounds_from_crops, backgrounds_from_scenes
 from keras_vreid.training.datasets import (
@@ -30,7 +31,7 @@ from keras_vreid.training.datasets import (
     needs_masks,
 )
 from keras_vreid.training.drift import Drift
-from keras_vreid.training.losses import Contrastive, HardTriplet, Identification, unit_rows
+from keras_vreid.training.losses import Contrastive, HardTriplet, Identification, penalty, spread
 from keras_vreid.training.recipe import (
     AugmentSettings,
     BatchSettings,
@@ -181,7 +182,9 @@ def training_model(network: keras.Model, vehicles: int, steps: int, recipe: Reci
     inputs = keras.Input(network.inputs[0].shape[1:])
     heads = {}
     if spec.drift:
-        embeddings, heads["drift"] = Drift(network, name="drift")(inputs)
+        embeddings, heads["drift"] = Drift(
+            network, with_precision(network, network.layers[-1].dtype_policy.name), name="drift"
+        )(inputs)
     else:
         embeddings = keras.tree.flatten(network(inputs))[0]
     if spec.verification:
@@ -201,7 +204,7 @@ def training_model(network: keras.Model, vehicles: int, steps: int, recipe: Reci
 
     own = {
         "contrastive": Contrastive(spec.temperature, vehicles if recipe.simulation.vehicles else 0),
-        "drift": lambda labels, drifts: drifts,
+        "drift": penalty,
         "triplet": HardTriplet(spec.margin),
         "same": keras.losses.SparseCategoricalCrossentropy(),
     }
@@ -212,7 +215,6 @@ def training_model(network: keras.Model, vehicles: int, steps: int, recipe: Reci
         _penalize(model.get_layer("identify").kernel, spec.classifier_l2)
     if any(layer.compute_dtype == "float16" for layer in network.layers):
         optimizer = keras.optimizers.LossScaleOptimizer(optimizer)
-    spread = keras.metrics.MeanMetricWrapper(_spread, name="spread")
     model.compile(optimizer, losses, weights, metrics={"embedding": spread})
     return model
 
@@ -251,9 +253,3 @@ def build_optimizer(
 
 def _penalize(weight: Any, alpha: float) -> None:
     weight.regularizer = keras.regularizers.L2(alpha / 2)
-
-
-def _spread(labels: Tensor, embeddings: Tensor) -> Tensor:
-    """Returns the variance of a batch's unit embeddings, which is 0 once they have collapsed."""
-    units = unit_rows(ops.cast(embeddings, "float32"))
-    return ops.sum(ops.square(units - ops.mean(units, axis=0)), axis=1)

@@ -7,21 +7,20 @@ from keras import ops
 
 from keras_vreid.errors import InputError
 from keras_vreid.internals import replay
-from keras_vreid.layers.base import Shape, Tensor
-from keras_vreid.models.contract import with_precision
+from keras_vreid.layers.base import Shape, Tensor, serializable
 
 
+@serializable
 class Drift(keras.layers.Layer):
-    """Runs a network beside a frozen copy of its present weights. It is never saved.
+    """Runs a network beside `start`, a copy of it that stays frozen.
 
     Shapes: images -> the network's embeddings, and (n,) drifts. An image's drift is the mean
     cosine distance between the two networks' last feature maps, cell by cell.
     """
 
-    def __init__(self, network: keras.Model, **kwargs: Any) -> None:
+    def __init__(self, network: keras.Model, start: keras.Model, **kwargs: Any) -> None:
         super().__init__(**{"dtype": "float32", **kwargs})
-        self.network = network
-        self.start = with_precision(network, network.layers[-1].dtype_policy.name)
+        self.network, self.start = network, start
         self.start.trainable = False
         self.built = True
 
@@ -37,6 +36,14 @@ class Drift(keras.layers.Layer):
 
     def compute_output_shape(self, input_shape: Shape) -> tuple[Shape, Shape]:
         return (input_shape[0], self.network.outputs[0].shape[1]), input_shape[:1]
+
+    def get_config(self) -> dict[str, Any]:
+        networks = {"network": self.network, "start": self.start}
+        return super().get_config() | keras.saving.serialize_keras_object(networks)
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "Drift":
+        return cls(**keras.saving.deserialize_keras_object(config))
 
 
 def _with_last_maps(network: keras.Model, images: Tensor) -> tuple[Tensor, list[Tensor]]:

@@ -8,7 +8,7 @@ from keras_vreid.inference.hardware import cpu_has_bfloat16, keras_gpus
 from keras_vreid.internals import all_layers
 from keras_vreid.models.contract import with_precision
 from keras_vreid.threads import usable_cores
-from keras_vreid.training.fused_norm import FusedBatchNormalization
+from keras_vreid.training.fused_norm import fuse
 
 
 def device_name() -> str:
@@ -43,9 +43,10 @@ def training_copy(
         synchronized: Makes batch normalization span the replicas of a TensorFlow strategy.
     """
     on_cpu = keras.backend.backend() == "tensorflow" and not keras_gpus()
-    fused = {keras.layers.BatchNormalization: FusedBatchNormalization} if on_cpu else None
-    copy = with_precision(model, precision or fastest_precision(), fused)
+    copy = with_precision(model, precision or fastest_precision())
     for layer in all_layers(copy):
         if synchronized and isinstance(layer, keras.layers.BatchNormalization):
             layer.synchronized = True
+        if on_cpu and type(layer) is keras.layers.BatchNormalization:
+            fuse(layer)
     return copy

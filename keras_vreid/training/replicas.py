@@ -12,17 +12,6 @@ import keras
 import numpy as np
 
 from keras_vreid.errors import InputError
-from keras_vreid.layers.base import Tensor
-
-
-def whole_batch(tensor: Tensor) -> Tensor:
-    """Joins every replica's rows, so that pairs are mined across the batch, as on JAX."""
-    if keras.backend.backend() != "tensorflow":
-        return tensor
-    import tensorflow as tf
-
-    context = tf.distribute.get_replica_context()
-    return context.all_gather(tensor, 0) if context and context.num_replicas_in_sync > 1 else tensor
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from support import small_model
 
 from keras_vreid.data.images import Preprocessing
 from keras_vreid.training import assembly, load_recipe
-from keras_vreid.training.fused_norm import FusedBatchNormalization
+from keras_vreid.training.fused_norm import fuse
 
 IMAGES = np.random.default_rng(0).uniform(0, 255, (4, 32, 32, 3)).astype(np.float32)
 
@@ -14,8 +14,11 @@ IMAGES = np.random.default_rng(0).uniform(0, 255, (4, 32, 32, 3)).astype(np.floa
 @pytest.mark.parametrize("training", [True, False])
 def test_fused_normalization_equals_keras(training):
     results = []
-    for kind in (keras.layers.BatchNormalization, FusedBatchNormalization):
-        layer, inputs = kind(momentum=0.5), tf.constant(IMAGES[:, :2, :2] / 50)
+    for is_fused in (False, True):
+        layer = keras.layers.BatchNormalization(momentum=0.5)
+        inputs = tf.constant(IMAGES[:, :2, :2] / 50)
+        if is_fused:
+            fuse(layer)
         layer.build(inputs.shape)
         layer.set_weights(list(np.random.default_rng(1).uniform(0.5, 2, (4, 3))))
         with tf.GradientTape() as tape:

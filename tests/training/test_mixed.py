@@ -48,7 +48,8 @@ def test_look_alikes_share_a_batch():
 
 def test_drift_is_the_cosine_distance_between_feature_maps():
     trunk = models.ResNet(18, stages=1, input_size=32, weights=None)
-    drift = Drift(models.Joined([models.PooledHead(trunk, name=name) for name in "ab"]))
+    joined = models.Joined([models.PooledHead(trunk, name=name) for name in "ab"])
+    drift = Drift(joined, vreid.training.training_copy(joined, "float32"))
     images = RNG.uniform(0, 255, (2, 32, 32, 3)).astype(np.float32)
     before = np.asarray(trunk(images))
     np.testing.assert_allclose(drift(images)[1], 0, atol=1e-5)
