@@ -9,7 +9,7 @@ from keras_vreid.data.sightings import Facts
 
 @dataclass(frozen=True)
 class Match:
-    """A gallery image.
+    """An image that a search found.
 
     Attributes:
         path: As the gallery spells it.
@@ -29,7 +29,14 @@ class Match:
 
 @dataclass(frozen=True)
 class SearchResult:
-    """A query's path, file and facts, as for a `Match`, and its matches, best first."""
+    """One query, and what was found for it.
+
+    Attributes:
+        query: Its path, as you spelled it.
+        matches: Best first. Filters or a false match rate may leave none.
+        file: The path that opens it.
+        facts: Its vehicle, camera, track, time and your own columns, where known.
+    """
 
     query: str
     matches: list[Match]

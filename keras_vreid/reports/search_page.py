@@ -7,6 +7,8 @@ from pathlib import Path
 
 from keras_vreid.atomic import is_marked, output_file, require_suffix
 from keras_vreid.data.clocks import show_time
+from keras_vreid.data.sightings import Facts
+from keras_vreid.data.times import Moment
 from keras_vreid.matching.comparison import Method
 from keras_vreid.matching.results import SearchResult
 from keras_vreid.reports.pages import render, thumbnail
@@ -22,6 +24,26 @@ _LEGEND = "Each row is a query and its matches, best first."
 def search_page_output(file: str | os.PathLike[str]) -> AbstractContextManager[Path]:
     """Yields the path to write a user's page at."""
     return output_file(require_suffix(file, ".html", ".htm"), is_marked(_LEGEND))
+
+
+def describe_filters(
+    cameras: tuple[str, ...] | None,
+    since: Moment,
+    until: Moment,
+    top: int,
+    one_per: str | None,
+    false_match_rate: float | None,
+) -> str:
+    """Says what narrowed a search, so that its page is not taken for all that there is."""
+    parts = {
+        f"from camera {' or '.join(cameras or ())}": cameras,
+        f"since {since}": since,
+        f"before {until}": until,
+        f"one for each {one_per}": one_per,
+        f"at a false match rate of {false_match_rate}": false_match_rate,
+    }
+    given = [text for text, value in parts.items() if value is not None]
+    return ", ".join([f"Up to {top} {'match' if top == 1 else 'matches'} a query", *given]) + "."
 
 
 def search_page(
@@ -42,11 +64,32 @@ def search_page(
         summary=summary,
         meaning=f"{_LEGEND} {_meaning(method or Method())}",
         show_time=show_time,
+        verdict=_verdict,
+        is_linked=_is_linked,
         shown=shown,
         total=len(results),
         thumbnails=thumbnails,
         picture_of={file: number for number, file in enumerate(files)},
     )
+
+
+def _is_linked(facts: Facts) -> bool:
+    """Says whether a row is from `link`'s output, where `vehicle` is a guess."""
+    return "listed_as" in facts
+
+
+def _verdict(query: Facts, match: Facts) -> str:
+    """Returns "same" or "other" where the user's own labels say so."""
+
+    def label(facts: Facts) -> object:
+        # Linked twice, even the input's label may be a guess.
+        if "input_listed_as" in facts:
+            return None
+        return facts.get("input_vehicle" if _is_linked(facts) else "vehicle")
+
+    if label(query) is None or label(match) is None:
+        return "match"
+    return "same" if label(query) == label(match) else "other"
 
 
 def _meaning(method: Method) -> str:

@@ -66,15 +66,31 @@ def search(
         gallery: What to search: anything that `load_embedded` takes.
         model: What embeds them. The default is a gallery's own, the preset that made
             `embeddings`, or else `default`.
-        top, camera, since, until, one_per, false_match_rate: As for `Gallery.search`.
-        calibration: The same, or its file.
-        expand, rerank, fuse: As for `evaluate_embeddings`. Fusion keeps the query's own camera,
-            and each match then has its `evidence`.
+        top: The most matches to return for each query.
+        camera: Searches only this camera, or these.
+        since: Searches only from this time on. Write it as the data's times are written.
+        until: Searches only before this time.
+        one_per: Keeps only the best match of each "vehicle" or "track".
+        false_match_rate: Leaves out matches that strangers would give more often than this, so a
+            query may have none. See `Gallery.search`.
+        calibration: A `MatchCalibration` or its file, which gives each match a probability.
+        expand: Averages each query with this many of its nearest neighbours first.
+        rerank: Re-ranks by k-reciprocal neighbours.
+        fuse: Adds travel times to looks, as for `evaluate_embeddings`. The query's own camera is
+            still searched, and each match has its `evidence`.
         site_fit: Where the data has cameras, removes what differs between them first. A saved
             calibration or fusion model, and the paper's fusion, are of plain cosines and skip it.
         embeddings: The gallery's .npz file from `embed`, to save embedding it again.
         report: Where to write a self-contained page of the results.
         skip_bad: Logs unreadable images and goes on without them.
+
+    Returns:
+        A `SearchResult` for each query, in order.
+
+    Example:
+        >>> (result,) = search("query.jpg", "crops.csv", top=5, report="matches.html")
+        >>> best = result.matches[0]
+        >>> print(best.path, best.score, best.facts.get("camera"))
     """
     sources: Any = [queries] if is_table_or_path(queries) or holds_embeddings(queries) else queries
     groups = [load_embedded(s) if holds_embeddings(s) else read_sightings(s) for s in sources]
@@ -102,7 +118,11 @@ def search(
 
     with ExitStack() as stack:
         if report is not None:
-            from keras_vreid.reports.search_page import search_page, search_page_output
+            from keras_vreid.reports.search_page import (
+                describe_filters,
+                search_page,
+                search_page_output,
+            )
 
             page = stack.enter_context(search_page_output(report))
         stored = stack.enter_context(open_gallery(gallery, choice, embeddings))
@@ -136,7 +156,8 @@ def search(
             selection = select(corpus, cameras, since, until)
             results = search_corpus(corpus, asked, selection, calibration=calibration, **settings)
         if report is not None:
-            page.write_bytes(search_page(results, f"Matches in {name}", method=method))
+            filters = describe_filters(cameras, since, until, top, one_per, false_match_rate)
+            page.write_bytes(search_page(results, f"Matches in {name}", filters, method))
     return results
 
 
