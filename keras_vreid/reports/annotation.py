@@ -53,7 +53,7 @@ def annotate_video(count: CameraCount, clip: int, file: Path) -> None:
             output.metadata["comment"] = signature
             rate = Fraction(video.rate).limit_denominator(1001)
             stream = output.add_stream("libx264", rate, {"preset": "veryfast"})
-            stream.width, stream.height = size
+            stream.codec_context.width, stream.codec_context.height = size
             stream.codec_context.time_base, stamp = _MILLISECONDS, -1
             for frame in video.frames():
                 now, pixels = start + frame.seconds, cv2.resize(frame.rgb(), size)

@@ -1,28 +1,37 @@
 """What the self-contained pages share."""
 
 import base64
+from importlib.resources import files
 from typing import Any
 
 import cv2
 import jinja2
+from markupsafe import Markup
 
 from keras_vreid.data.images import encode_image, read_image
 from keras_vreid.errors import ImageError
 
 
 def render(template: str, **values: Any) -> bytes:
+    """Fills a template, escaping every value. In it, `inline(name)` is a style sheet or script."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("keras_vreid.reports"),
         autoescape=True,
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    page = environment.get_template(template).render(inline=_inline, **values)
     # A file's name need not be valid Unicode.
-    return environment.get_template(template).render(**values).encode(errors="replace")
+    return page.encode(errors="replace")
+
+
+def _inline(name: str) -> Markup:
+    return Markup((files("keras_vreid.reports") / "templates" / name).read_text(encoding="utf-8"))
 
 
 def thumbnail(file: str, side: int, quality: int = 85) -> str:
-    """Returns a small JPEG in base 64."""
+    """Returns a small JPEG in base 64, or "" if the image cannot be read."""
     try:
         pixels = read_image(file)
     except ImageError:

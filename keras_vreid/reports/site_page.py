@@ -1,72 +1,90 @@
-"""One self-contained page for a site: its cameras, travel times, counts and vehicles."""
+"""One self-contained page for a site: its counts and travel times, and a review of its matches."""
 
-from collections import defaultdict
-from functools import partial
+import hashlib
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from keras_vreid.data.clocks import show_time, spell_time
+from keras_vreid.data.labels import Labels, label_codes
 from keras_vreid.data.sightings import Sightings
+from keras_vreid.data.text import FORMULA
 from keras_vreid.matching.neighbours import Rows
-from keras_vreid.matching.routes import Route
+from keras_vreid.reports.camera_map import (
+    FONT_SIZE,
+    LINE_HEIGHT,
+    RADIUS,
+    CameraMap,
+    Flow,
+    camera_map,
+    duration,
+)
 from keras_vreid.reports.pages import render, thumbnail
-from keras_vreid.reports.travel import camera_map, duration
+from keras_vreid.reports.site_review import Offer, offer_for_review
+from keras_vreid.reports.site_tables import busiest, page_tables, published
 from keras_vreid.threads import in_order
-from keras_vreid.traffic.journeys import routes_of
+from keras_vreid.traffic.decisions import Decision
+from keras_vreid.traffic.journeys import find_journeys
 from keras_vreid.traffic.linking import Linking
 from keras_vreid.traffic.tables import SiteTables
-from keras_vreid.traffic.travel_times import Row
 
-# Keeps the page light enough for a browser. The CSV files are never cut.
-MAX_PICTURES, MAX_TABLE_ROWS = 50_000, 300
-_PICTURES_A_BLOCK, _ALL_PIXELS = 256, 10_000**2
+# Keeps the page light enough for a browser. It can open the other crops from their folder.
+MAX_PICTURES, LARGE_PICTURES = 50_000, 2000
+_LARGE_SIDE, _SMALL_PICTURES_PIXELS, _PICTURES_A_BLOCK = 256, 8000**2, 256
 _MOST_MAPPED_CAMERAS = 300
-_WIDTH, _HEIGHT, _MARGIN = 640, 420, 44
+# Longer tables fold on screen, behind a button that says so. Every row is printed.
+ROWS_UNFOLDED = 50
 
 
 def site_page(
-    sightings: Sightings, linking: Linking, tables: SiteTables, names: list[str], title: str
+    sightings: Sightings,
+    linking: Linking,
+    tables: SiteTables,
+    names: Sequence[str] | Labels,
+    title: str,
+    decisions: Sequence[Decision] = (),
+    known: Labels | None = None,
 ) -> bytes:
-    """Returns the page's HTML. Its script draws one screen of vehicles at a time."""
-    tracks, routes = linking.tracks, routes_of(linking)
-    cameras = [row["camera"] for row in tables.counts]
-    number_of = {name: number for number, name in enumerate(cameras)}
-    in_page_order = np.concatenate(routes)
-    files = [sightings.file(row) for row in _middle_rows(linking)[in_page_order[:MAX_PICTURES]]]
-    side = int(np.clip((_ALL_PIXELS / len(files)) ** 0.5, 48, 128))
-    pictures = list(in_order(partial(thumbnail, side=side, quality=75), files))
-    confidence = np.nan_to_num(100 * linking.confidence, nan=-1).astype(int).tolist()
-    times = [
-        "" if seconds != seconds else show_time(spell_time(seconds, sightings.clock, offset))
-        for seconds, offset in zip(tracks.times.tolist(), linking.utc_offsets.tolist(), strict=True)
-    ]
-    vehicles = [
-        [name, [[number_of[tracks.cameras[t]], times[t], confidence[t]] for t in route.tolist()]]
-        for name, route in zip(names, routes, strict=True)
-    ]
-    legs = sorted(tables.travel_times, key=lambda row: -row["trips"])
-    hours = defaultdict(list)
-    for row in tables.travel_times_by_hour:
-        hours[row["origin"], row["destination"]].append(row)
+    """Returns the HTML of a linked site's page, which needs no server and no other file.
+
+    Args:
+        sightings: The rows that were linked.
+        linking: What `link_sightings` made of them.
+        tables: What `site_tables` made of both.
+        names: Each vehicle's name.
+        title: The page's heading.
+        decisions: Those that this linking obeyed. The page saves them again with any new ones.
+        known: Each row's known vehicle, or "". The page refuses decisions that contradict them.
+    """
+    cameras, rows = [row["camera"] for row in tables.counts], _middle_rows(linking)
+    identity = _identity(sightings, decisions)
+    offer = offer_for_review(linking, int(identity, 16))
+    data = {
+        "identity": identity,
+        "cameras": cameras,
+        "vehicles": list(names),
+        "formula": FORMULA.pattern,
+        "block": _PICTURES_A_BLOCK,
+        "decisions": [{"a": d.a, "b": d.b, "decision": d.decision} for d in decisions],
+        "decidedTracks": _decided_tracks(sightings, linking, decisions),
+        "tracks": _tracks(sightings, linking, cameras, rows, known),
+        **_pairs(linking, offer),
+        **_times(sightings, linking, tables, cameras),
+    }
     return render(
         "site.html",
         title=title,
-        sightings=len(sightings),
+        crops=len(sightings),
         linking=linking,
-        matched=sum(len(route) > 1 for route in routes),
-        graph=_graph(cameras, legs),
-        counts=tables.counts,
-        legs=legs,
-        hours=hours,
-        journeys=sorted(tables.origin_destination, key=lambda row: -row["journeys"]),
-        most_rows=MAX_TABLE_ROWS,
+        matched=int((np.bincount(linking.of_track) > 1).sum()),
+        cameras=cameras,
+        map=_map(cameras, tables),
+        sizes={"font": FONT_SIZE, "line": LINE_HEIGHT, "radius": RADIUS},
         duration=duration,
-        data={"cameras": cameras, "vehicles": vehicles, "block": _PICTURES_A_BLOCK},
-        blocks=[
-            " ".join(pictures[start : start + _PICTURES_A_BLOCK])
-            for start in range(0, len(pictures), _PICTURES_A_BLOCK)
-        ],
+        tables=page_tables(tables),
+        unfolded=ROWS_UNFOLDED,
+        data=data,
+        blocks=_picture_blocks(sightings, rows, offer.tracks),
     )
 
 
@@ -75,21 +93,107 @@ def _middle_rows(linking: Linking) -> Rows:
     return np.argsort(linking.tracks.of_row, kind="stable")[np.cumsum(sizes) - (sizes + 1) // 2]
 
 
-def _graph(cameras: list[str], legs: list[Row]) -> dict[str, Any] | None:
-    """Returns the cameras' places, and a line for each pair's busier direction."""
-    busier: dict[frozenset[str], Route] = {}
-    for row in legs:
-        if row["median_seconds"] is not None:
-            ends = row["origin"], row["destination"]
-            busier.setdefault(
-                frozenset(ends), Route(*ends, row["trips"], max(0, row["median_seconds"]))
-            )
-    if not busier or len(cameras) > _MOST_MAPPED_CAMERAS:
-        return None
-    routes, place = camera_map(cameras, list(busier.values()))
-    points = np.array(list(place.values()))
-    room = np.array([_WIDTH, _HEIGHT]) - 2 * _MARGIN
-    scale = (room / np.maximum(np.ptp(points, axis=0), 1e-9)).min()
-    points = (points - (points.min(axis=0) + points.max(axis=0)) / 2) * scale + room / 2 + _MARGIN
-    places = dict(zip(cameras, points.round(1).tolist(), strict=True))
-    return {"size": (_WIDTH, _HEIGHT), "places": places, "routes": routes}
+def _identity(sightings: Sightings, decisions: Sequence[Decision]) -> str:
+    """Names this site in a browser's storage, which all local pages may share."""
+    labels = [sightings.columns()[name].tolist() for name in ("path", "camera")]
+    text = ascii([str(sightings.root), labels, [decision[:3] for decision in decisions]])
+    return hashlib.sha256(text.encode() + sightings.times.seconds.tobytes()).hexdigest()[:24]
+
+
+def _decided_tracks(
+    sightings: Sightings, linking: Linking, decisions: Sequence[Decision]
+) -> list[tuple[str, int]]:
+    """A decision may name any crop of a track, and the page lists only one."""
+    named = {path for decision in decisions for path in decision[:2] if path}
+    rows = zip(sightings.spelled_paths.tolist(), linking.tracks.of_row.tolist(), strict=True)
+    return [(path, track) for path, track in rows if path in named]
+
+
+def _tracks(
+    sightings: Sightings, linking: Linking, cameras: list[str], rows: Rows, known: Labels | None
+) -> dict[str, Any]:
+    columns = {
+        "path": sightings.spelled_paths[rows].tolist(),
+        "camera": _numbered(cameras, linking.tracks.cameras),
+        "vehicle": linking.of_track.tolist(),
+    }
+    if column := next((name for name in sightings.extra if name.lower() == "class"), None):
+        columns["kind"] = sightings.extra[column][rows].tolist()
+    if known is not None:
+        codes = np.full(len(rows), -1)
+        np.maximum.at(codes, linking.tracks.of_row, label_codes(known))
+        columns["known"] = codes.tolist()
+    return columns
+
+
+def _pairs(linking: Linking, offer: Offer) -> dict[str, Any]:
+    first, second, probability = (column[offer.pairs] for column in linking.pairs)
+    columns = {"a": first, "b": second, "percent": np.rint(100 * probability)}
+    columns["isLinked"] = linking.is_linked[offer.pairs]
+    return {
+        "pairs": {name: column.astype(int).tolist() for name, column in columns.items()},
+        "doubtful": offer.doubtful,
+        "audit": offer.audit.tolist(),
+    }
+
+
+def _times(
+    sightings: Sightings, linking: Linking, tables: SiteTables, cameras: list[str]
+) -> dict[str, Any]:
+    """Times go as whole tenths of a second from the first, which are short to write."""
+    if not linking.is_timed:
+        return {"times": None, "routes": []}
+    tenths = np.floor(10 * linking.tracks.times + 1e-4).astype(np.int64)
+    number = {name: place for place, name in enumerate(cameras)}
+    medians = "median_seconds", "median_low_seconds", "median_high_seconds"
+    routes: dict[tuple[str, str], dict[str, Any]] = {
+        (row["origin"], row["destination"]): {
+            "ends": [number[row["origin"]], number[row["destination"]]],
+            "median": [row[name] for name in medians],
+            "hours": [],
+        }
+        for row in busiest(tables.travel_times, "trips")
+    }
+    for row in published(tables.travel_times_by_hour):
+        hour = [row["hour"], *(row[name] for name in medians)]
+        routes[row["origin"], row["destination"]]["hours"].append(hour)
+    journeys = find_journeys(linking)
+    times = {
+        "clock": sightings.clock,
+        "start": int(tenths[0]),
+        "tenths": (tenths - tenths[0]).tolist(),
+        "offsets": linking.utc_offsets.astype(int).tolist() if linking.utc_offsets.any() else [],
+        "period": 60 * tables.counts_over_time[0]["minutes"],
+        "passes": journeys.passes.tolist(),
+        "trips": journeys.trips.tolist(),
+    }
+    return {"times": times, "routes": list(routes.values())}
+
+
+def _numbered(names: list[str], labels: Labels) -> list[int]:
+    number = {name: place for place, name in enumerate(names)}
+    return [number[label] for label in labels.tolist()]
+
+
+def _map(cameras: list[str], tables: SiteTables) -> CameraMap | None:
+    flows = [
+        Flow(row["origin"], row["destination"], row["trips"], row["median_seconds"])
+        for row in published(tables.travel_times)
+    ]
+    return camera_map(cameras, flows) if flows and len(cameras) <= _MOST_MAPPED_CAMERAS else None
+
+
+def _picture_blocks(sightings: Sightings, rows: Rows, by_need: Rows) -> list[str]:
+    """Returns the tracks' pictures in blocks, so that the page splits only those that it shows."""
+    pictured, sides = by_need[:MAX_PICTURES], np.zeros(len(rows), int)
+    sides[pictured] = min(_LARGE_SIDE, max(48, (_SMALL_PICTURES_PIXELS / len(pictured)) ** 0.5))
+    sides[pictured[:LARGE_PICTURES]] = _LARGE_SIDE
+    wanted = list(zip(rows.tolist(), sides.tolist(), strict=True))
+
+    def block(start: int) -> str:
+        return " ".join(
+            thumbnail(sightings.file(row), side, quality=75) if side else ""
+            for row, side in wanted[start : start + _PICTURES_A_BLOCK]
+        )
+
+    return list(in_order(block, range(0, len(rows), _PICTURES_A_BLOCK)))

@@ -1,114 +1,134 @@
-"""Draws what a spatio-temporal model has learned."""
+"""Draws what a spatio-temporal model has learned.
 
-from collections import Counter
+A large site has hundreds of panels and labels. Matplotlib spends tens of milliseconds on each
+set of axes, so these figures have none: they are collections and text, placed in pixels.
+"""
+
+import textwrap
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
-from numpy.typing import NDArray
-from scipy.sparse.csgraph import shortest_path
+from matplotlib.transforms import Affine2D
 
+from keras_vreid.atomic import atomic_file
 from keras_vreid.matching.gaps import GapBins
 from keras_vreid.matching.routes import Route
-from keras_vreid.reports.plots import save_figure
+from keras_vreid.reports.camera_map import (
+    FONT_SIZE,
+    LINE_HEIGHT,
+    RADIUS,
+    Flow,
+    camera_map,
+    duration,
+)
 
-_ROUTES_FROM_A_CAMERA = 2
-_MOST_LABELLED_ROUTES = 40
-_TICKS = {60: "1m", 600: "10m", 3600: "1h", 86_400: "1d", 2_592_000: "30d"}
-
-
-def camera_map(cameras: list[str], routes: list[Route]) -> tuple[list[Route], dict[str, Any]]:
-    """Returns each camera's busiest routes, and its place. `routes` come busiest first."""
-    drawn, met = [], Counter[str]()
-    for route in routes:
-        if min(met[route.origin], met[route.destination]) < _ROUTES_FROM_A_CAMERA:
-            drawn.append(route)
-        met.update((route.origin, route.destination))
-    return drawn, dict(zip(cameras, _layout(cameras, drawn), strict=True))
+_TICKS = {60: "1 min", 600: "10 min", 3600: "1 h", 86_400: "1 d", 2_592_000: "30 d"}
+_FEWEST_TRIPS_BACK = 3
+_PANEL, _PANEL_GAP, _TITLE_LETTERS = np.array([380, 130]), np.array([44, 62]), 44
+_BLUE, _PALE, _GREY = "#1f4e8c", "#8fa9cf", "#525c69"
 
 
-def plot_camera_graph(cameras: list[str], routes: list[Route], file: Path) -> None:
-    """Draws each camera's busiest routes. Cameras lie closer where travel is quicker."""
-    drawn, place = camera_map(cameras, routes)
-    side = min(20, 4 + 1.2 * len(cameras) ** 0.5)
-    figure = Figure((side, 0.8 * side), layout="constrained")
-    axes = figure.subplots()
-    for route in drawn:
-        start, end = place[route.origin], place[route.destination]
-        width = 0.7 + 4 * route.trips / routes[0].trips
-        arrow = {"arrowstyle": "-|>", "lw": width, "color": "#7f9cc4", "shrinkA": 16, "shrinkB": 16}
-        axes.annotate("", end, start, arrowprops=arrow, zorder=1)
-        if len(drawn) <= _MOST_LABELLED_ROUTES:
-            box = {"fc": "white", "ec": "none", "pad": 1}
-            axes.text(
-                *(start + end) / 2,
-                duration(route.typical_seconds),
-                size=8,
-                ha="center",
-                va="center",
-                bbox=box,
-            )  # type: ignore[call-arg]
-    for camera, (x, y) in place.items():
-        box = {"boxstyle": "round", "fc": "#1f4e8c", "ec": "none"}
-        axes.text(x, y, camera, color="white", ha="center", va="center", bbox=box, parse_math=False)
-    axes.plot(*np.transpose(list(place.values())), alpha=0)
-    axes.margins(0.1)
-    axes.axis("off")
-    found = "Each camera's busiest routes, with typical travel times"
-    axes.set_title(found if routes else "The times show no pattern of travel")
-    save_figure(figure, file)
+def plot_camera_graph(cameras: list[str], routes: list[Route], bins: GapBins, file: Path) -> None:
+    """Draws each camera's busiest routes, with an arrow and a time for each direction."""
+    drawn = camera_map(cameras, [flow for route in routes for flow in _flows(route, bins)])
+    width, height = drawn.size
+    # The no-break space keeps each number with its name.
+    entries = ",   ".join(f"{number}:\u00a0{name}" for name, number in drawn.numbers.items())
+    key = textwrap.wrap(entries, width // 9)
+    canvas = _Canvas(width, height + LINE_HEIGHT * (len(key) + 1), above=30)
+    title = "Each camera's busiest routes, with typical travel times"
+    canvas.text(width / 2, -10, title if routes else "The times show no pattern of travel", size=16)
+    widths = [arrow.width for arrow in drawn.arrows]
+    canvas.add(LineCollection([arrow.curve for arrow in drawn.arrows], color=_PALE, lw=widths))
+    canvas.add(PolyCollection([arrow.head for arrow in drawn.arrows], color=_PALE, lw=0))
+    angles = np.linspace(0, 2 * np.pi, 32)
+    circle = RADIUS * np.column_stack([np.cos(angles), np.sin(angles)])
+    canvas.add(PolyCollection([circle + at for at in drawn.places.values()], color=_BLUE, lw=0))
+    for name, number in drawn.numbers.items():
+        x, y = drawn.places[name]
+        canvas.text(x, y, str(number), color="white", size=10)
+    backing = {"fc": "white", "ec": "none", "pad": 0.5, "alpha": 0.85}
+    for x, y, lines, is_name in drawn.labels:
+        style = {"weight": "bold"} if is_name else {"color": _GREY, "bbox": backing}
+        canvas.text(x, y, "\n".join(lines), **style)
+    canvas.text(10, height, "\n".join(key), ha="left", va="top", size=12, linespacing=1.15)
+    canvas.save(file)
 
 
 def plot_travel_times(routes: list[Route], bins: GapBins, file: Path) -> None:
     """Draws a histogram for each route. Trips in the other direction lie to the left."""
-    columns = min(4, len(routes))
-    rows = -(-len(routes) // columns)
-    height = 2.0 * rows + 0.6
-    figure = Figure((3.6 * columns + 0.6, height))
-    figure.subplots_adjust(0.2 / columns, 0.7 / height, 0.98, 1 - 0.35 / height, 0.2, 0.6)
-    centres = (bins.edges[1:] + bins.edges[:-1]) / 2
-    places = np.arange(len(bins))
-    for number, route in enumerate(routes, start=1):
-        axes = figure.add_subplot(rows, columns, number)
-        axes.stairs(route.by_gap, np.arange(len(bins) + 1) - 0.5, fill=True)
-        ticks = {
-            sign * s: f"{'-' * (sign < 0)}{name}" for s, name in _TICKS.items() for sign in (-1, 1)
-        }
-        shown = {0: "0"} | {s: name for s, name in ticks.items() if abs(s) <= centres[-1]}
-        axes.set_xticks(np.interp(list(shown), centres, places), list(shown.values()), size=7)
+    columns, step = min(4, len(routes)), _PANEL + _PANEL_GAP
+    width, height = step * (columns, -(-len(routes) // columns)) + (30, 60)
+    canvas = _Canvas(width, height)
+    edges = np.linspace(0, _PANEL[0], len(bins) + 1)
+    ticks = {0.0: "0"} | {
+        sign * seconds: name
+        for seconds, name in _TICKS.items()
+        for sign in (-1, 1)
+        if seconds <= bins.edges[-1]
+    }
+    tick_places = np.interp(list(ticks), bins.edges, edges)
+    bars, grid = [], []
+    for number, route in enumerate(routes):
+        left, top = step * (number % columns, number // columns) + (50, 50)
+        bottom, peak = top + _PANEL[1], route.by_gap.max()
+        heights = np.pad(np.repeat(route.by_gap / peak, 2), 1)
+        bars.append(np.column_stack([left + np.repeat(edges, 2), bottom - _PANEL[1] * heights]))
+        grid += [[(left + x, top), (left + x, bottom + 4)] for x in tick_places]
+        grid += [[(left, y), (left + _PANEL[0], y)] for y in (top, bottom)]
         title = f"{route.origin} to {route.destination}: {duration(route.typical_seconds)}"
-        axes.set_title(title, size=10, parse_math=False)
-    figure.supxlabel("Travel time; negative is the other direction", size=10)
-    figure.supylabel("Matches beyond chance", size=10)
-    save_figure(figure, file)
+        lines = textwrap.wrap(title, max(_TITLE_LETTERS, len(title) // 2))
+        size = 14 * min(1, _TITLE_LETTERS / max(map(len, lines)))
+        canvas.text(left + _PANEL[0] / 2, top - 5, "\n".join(lines), va="bottom", size=size)
+        canvas.text(left - 4, top, f"{peak:.{int(peak < 10)}f}", ha="right", color=_GREY, size=11)
+        # A column's panels share their time axis.
+        if number + columns >= len(routes):
+            for x, name in zip(tick_places, ticks.values(), strict=True):
+                style = {"color": _GREY, "size": 10, "rotation": 45, "va": "top"}
+                canvas.text(left + x, bottom + 5, name, **style)
+    canvas.add(LineCollection(grid, color="#d5dae1", lw=1))
+    canvas.add(PolyCollection(bars, color=_BLUE, lw=0))
+    canvas.text(width / 2, height - 14, "Travel time; left of 0 is the other direction")
+    canvas.text(12, height / 2, "Matches beyond chance", rotation=90)
+    canvas.save(file)
 
 
-def duration(seconds: float) -> str:
-    if seconds < 120:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.1f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
+def _flows(route: Route, bins: GapBins) -> list[Flow]:
+    back = route.by_gap[: bins.side][::-1]
+    flows = [Flow(route.origin, route.destination, route.trips - back.sum(), route.typical_seconds)]
+    if back.sum() >= _FEWEST_TRIPS_BACK:
+        below = np.concatenate([[0], np.cumsum(back)])
+        median = float(np.interp(below[-1] / 2, below, bins.edges[bins.side + 1 :]))
+        flows.append(Flow(route.destination, route.origin, below[-1], median))
+    return flows
 
 
-def _layout(cameras: list[str], routes: list[Route]) -> NDArray[np.float64]:
-    """Places the cameras by stress majorization, from classical scaling's start."""
-    number, lengths = {name: n for n, name in enumerate(cameras)}, np.zeros((len(cameras),) * 2)
-    for route in routes:
-        # The root keeps cameras that are seconds apart from overlapping.
-        lengths[number[route.origin], number[route.destination]] = (
-            route.typical_seconds + 5
-        ) ** 0.4
-    wanted = shortest_path(lengths, directed=False)
-    wanted[np.isinf(wanted)] = max(1, wanted[np.isfinite(wanted)].max())
-    centring = np.eye(len(cameras)) - 1 / len(cameras)
-    values, vectors = np.linalg.eigh(-centring @ wanted**2 @ centring / 2)
-    points = vectors[:, -2:][:, ::-1] * np.sqrt(np.abs(values[-2:][::-1]))
-    points += np.random.default_rng(0).normal(0, 0.1, points.shape)
-    weights = np.divide(1, wanted**2, out=np.zeros_like(wanted), where=wanted > 0)[..., None]
-    for _ in range(200):
-        offsets = points[:, None] - points
-        pushes = (
-            wanted[..., None] * offsets / (np.linalg.norm(offsets, axis=2, keepdims=True) + 1e-9)
-        )
-        points = (points + (weights * (points + pushes)).sum(axis=1) / weights.sum(axis=1)) / 2
-    return points
+class _Canvas:
+    """A figure in pixels, counted from the top left, with a strip `above` for a title."""
+
+    def __init__(self, width: float, height: float, above: int = 0) -> None:
+        # At 72 dots an inch, a point is a pixel.
+        self._figure = Figure((width / 72, (height + above) / 72), dpi=72)
+        self._pixels = Affine2D().scale(1, -1).translate(0, height)
+
+    def add(self, collection: LineCollection | PolyCollection) -> None:
+        collection.set(transform=self._pixels, zorder=1)
+        self._figure.add_artist(collection)
+
+    def text(self, x: float, y: float, text: str, **style: Any) -> None:
+        style = {"ha": "center", "va": "center", "size": FONT_SIZE} | style
+        # Matplotlib would read a name between dollar signs as a formula.
+        self._figure.text(x, y, text, transform=self._pixels, parse_math=False, **style)
+
+    def save(self, file: Path) -> None:
+        canvas = FigureCanvasAgg(self._figure)
+        canvas.draw()
+        # OpenCV encodes a PNG several times faster than `savefig` does.
+        pixels = cv2.cvtColor(np.asarray(canvas.buffer_rgba()), cv2.COLOR_RGBA2BGR)
+        with atomic_file(file) as staging:
+            staging.write_bytes(cv2.imencode(".png", pixels)[1].tobytes())

@@ -18,6 +18,7 @@ from keras_vreid.data.sightings import Sightings
 from keras_vreid.data.writing import as_listed_in, write_manifest, write_rows
 from keras_vreid.model_choice import AnyModel
 from keras_vreid.reports.site_page import site_page
+from keras_vreid.reports.workbook import write_workbook
 from keras_vreid.traffic.linking import LINK_PRECISION, Linking, link_sightings, require_linkable
 from keras_vreid.traffic.tables import SiteTables, site_tables
 from keras_vreid.workflows.inputs import Source, StoredEmbeddings, load_embedded, site_fit_of
@@ -109,5 +110,25 @@ def write_site(
         if rows := getattr(site.tables, table.name):
             write_rows(folder / f"{table.name}.csv", [rows[0], *(row.values() for row in rows)])
     (folder / "summary.json").write_bytes(json.dumps(site.to_dict(), indent=1).encode())
+    write_workbook(folder / "tables.xlsx", _sheets(site, listed, extra))
     site.report.write_bytes(site_page(sightings, linking, site.tables, names, title))
     return site
+
+
+def _sheets(site: Site, listed: Sightings, added: dict[str, Any]) -> dict[str, list[dict]]:
+    fewest, most = site.linking.vehicles_range
+    totals = {name: value for name, value in site.to_dict().items() if isinstance(value, int)}
+    totals |= {"vehicles_fewest": fewest, "vehicles_most": most}
+    summary = [*totals.items(), *(("note", note) for note in site.linking.notes)]
+    columns = {name: column.tolist() for name, column in listed.columns().items()}
+    if "time" in columns:
+        columns["time"] = list(map(listed.spelled_time, range(len(listed))))
+    confidence = [float(text) if text else None for text in added["confidence"]]
+    columns = beside({"vehicle": columns.pop("vehicle"), "confidence": confidence}, columns)
+    return {
+        "summary": [{"name": name, "value": value} for name, value in summary],
+        **vars(site.tables),
+        "sightings": [
+            dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
+        ],
+    }

@@ -26,8 +26,23 @@ def learn_travel(
 ) -> SpatioTemporalModel:
     """Fills a new folder with `travel.npz`, `cameras.png` and `travel-times-N.png`.
 
-    It needs cameras and times, and reads no vehicle label. `model`, `embeddings` and `skip_bad`
-    are as for `load_embedded`.
+    The model says how long vehicles take between each pair of cameras. Pass `travel.npz` as
+    `fuse` to `search` or `evaluate_model`, so that time counts beside looks.
+
+    Args:
+        data: Sightings with cameras and times. Vehicle labels are not read.
+        out: The folder to make.
+        model: What embeds the images: a preset's name, a folder or a Keras model.
+        embeddings: The data's .npz file from `embed`, to save embedding it again.
+        mode: "default", or "paper" for the published fusion.
+        skip_bad: Logs unreadable images and goes on without them.
+
+    Returns:
+        The fitted model.
+
+    Example:
+        >>> learn_travel("crops.csv", "travel")
+        >>> search("crops.csv", "crops.csv", fuse="travel/travel.npz")
     """
     with atomic_folder(Path(out)) as folder:
         found = load_embedded(
@@ -38,7 +53,7 @@ def learn_travel(
         )
         fitted.save(folder / "travel.npz")
         routes = learned_routes(fitted)
-        plot_camera_graph(fitted.cameras.tolist(), routes, folder / "cameras.png")
+        plot_camera_graph(fitted.cameras.tolist(), routes, fitted.bins, folder / "cameras.png")
         for page, start in enumerate(
             range(0, min(len(routes), _MOST_ROUTES_DRAWN), _ROUTES_A_PAGE)
         ):

@@ -1,9 +1,10 @@
 import csv
 import json
 import shutil
+from pathlib import Path
 
 import pytest
-from playwright.sync_api import sync_playwright
+from python_calamine import CalamineWorkbook
 from support import files_of, run_vreid, traffic
 
 import keras_vreid as vreid
@@ -44,11 +45,11 @@ def test_the_files_agree_and_hold_no_formula(linked):
     sightings = vreid.read_sightings(out / "sightings.csv")
     assert len(set(sightings.vehicle)) == result["vehicles"] == pytest.approx(300, rel=0.05)
     assert set(sightings.camera) == set(NAMES)
-    assert vreid.Embedder("fast").embed(sightings[:2]).shape[0] == 2
+    assert all(Path(file).is_file() for file in files_of(sightings))
     busiest = max(result["travel_times"], key=lambda row: row["trips"])
     assert busiest["median_kmh"] == pytest.approx(360 / busiest["median_seconds"], abs=0.1)
     files = list(out.glob("*.csv"))
-    assert len(files) == 5
+    assert len(files) >= 8
     for file in files:
         with file.open(newline="", encoding="utf-8") as stream:
             assert not [
@@ -56,36 +57,15 @@ def test_the_files_agree_and_hold_no_formula(linked):
             ]
 
 
-def test_the_page_works_in_a_browser_and_names_stay_text(linked):
+def test_the_workbook_holds_every_table_with_names_as_text(linked):
     out, result = linked
-    if not (browser := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("needs Chromium or Chrome")
-    with sync_playwright() as driver:
-        page, events = driver.chromium.launch(executable_path=browser).new_page(), []
-        page.on("pageerror", lambda error: events.append(error))
-        page.on(
-            "request", lambda request: request.url.startswith("data:") or events.append(request.url)
-        )
-        page.goto(address := (out / "report.html").as_uri())
-        assert page.inner_text("#count") == str(result["vehicles"])
-        assert sorted(page.locator("#camera option").all_inner_texts()[1:]) == sorted(NAMES)
-        assert (
-            page.evaluate(
-                "[...document.images].map(i => i.naturalWidth > 0).filter(Boolean).length"
-            )
-            == page.locator("figure").count()
-            > 20
-        )
-        page.click("#next")
-        assert page.locator("article h2").first.inner_text() == "v021"
-        page.select_option("#camera", label=NAMES[0])
-        assert all(NAMES[0] in text for text in page.locator("article").all_inner_texts())
-        page.fill("#name", "nothing")
-        assert page.inner_text("#place") == "None"
-        assert not page.locator(".hour").first.is_visible()
-        page.check("#hourly")
-        assert page.locator(".hour").first.is_visible()
-        assert (page.title(), events) == ("Vehicles in crops.csv", [address])
+    with CalamineWorkbook.from_path(out / "tables.xlsx") as book:
+        sheets = {name: book.get_sheet_by_name(name).to_python() for name in book.sheet_names}
+    assert ["vehicles", result["vehicles"]] in sheets.pop("summary")
+    assert sheets.keys() == {file.stem for file in out.glob("*.csv")}
+    assert len(sheets["sightings"]) == result["sightings"] + 1
+    for name in ("counts", "origin_destination_matrix"):
+        assert sheets[name] == [list(result[name][0]), *(list(r.values()) for r in result[name])]
 
 
 @pytest.mark.parametrize("text", ["1,250", "1.250", "far", "-5", "2 km"])

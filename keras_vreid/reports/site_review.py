@@ -1,0 +1,67 @@
+"""Chooses what the site page offers for review: the pairs, their order and the audit's sample."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from keras_vreid.matching.neighbours import Rows
+from keras_vreid.traffic.linking import Linking
+from keras_vreid.traffic.review import review_order
+
+# Far more than a person will answer, and light enough for a browser. Every link is kept.
+MAX_DOUBTFUL, MAX_OTHER_PAIRS, MAX_AUDITED = 50_000, 100_000, 1000
+# A track's likeliest partners in each direction: the one on show, and four others.
+_CANDIDATES = 5
+# The audit's first links and the first doubtful pairs are the ones that surely get looked at.
+_AUDITED_FIRST, _DOUBTFUL_FIRST = 200, 500
+
+
+class Offer(NamedTuple):
+    """The pairs that a page holds.
+
+    Attributes:
+        pairs: Places in `linking.pairs`. The doubtful ones come first, in `review_order`.
+        doubtful: How many those are.
+        audit: A uniform random sample of the links made, in random order, as places in `pairs`.
+        tracks: Every track, those that most need a picture first.
+    """
+
+    pairs: Rows
+    doubtful: int
+    audit: Rows
+    tracks: Rows
+
+
+def offer_for_review(linking: Linking, seed: int) -> Offer:
+    """`seed` draws the audit's sample, which depends on nothing but which links were made."""
+    first, second, probability = linking.pairs
+    doubtful, links = review_order(linking)[:MAX_DOUBTFUL], np.flatnonzero(linking.is_linked)
+    sample = np.random.default_rng(seed).permutation(links)[:MAX_AUDITED]
+    early = np.concatenate([sample[:_AUDITED_FIRST], doubtful[:_DOUBTFUL_FIRST]])
+
+    likeliest = np.argsort(-probability, kind="stable")
+    ranks = np.minimum(_ranks(first[likeliest]), _ranks(second[likeliest]))
+    others = likeliest[ranks < _CANDIDATES]
+    beside_early = others[
+        np.isin(first[others], first[early]) | np.isin(second[others], second[early])
+    ]
+    pairs = _distinct(doubtful, links, beside_early, others[:MAX_OTHER_PAIRS])
+    place = np.zeros(len(first), int)
+    place[pairs] = np.arange(len(pairs))
+
+    pictured = np.concatenate([early, sample, beside_early])
+    ends = np.column_stack([first[pictured], second[pictured]]).ravel()
+    by_vehicle = np.argsort(linking.of_track, kind="stable")
+    return Offer(pairs, len(doubtful), place[sample], _distinct(ends, by_vehicle))
+
+
+def _ranks(tracks: Rows) -> Rows:
+    """Returns, for each entry, how many earlier entries hold the same track."""
+    order, ranks = np.argsort(tracks, kind="stable"), np.empty(len(tracks), int)
+    ranks[order] = np.arange(len(tracks)) - tracks[order].searchsorted(tracks[order])
+    return ranks
+
+
+def _distinct(*parts: Rows) -> Rows:
+    joined = np.concatenate(parts)
+    return joined[np.sort(np.unique(joined, return_index=True)[1])]
