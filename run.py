@@ -40,7 +40,7 @@ def main() -> None:
     if len(sys.argv) < 2:
         sys.exit(__doc__)
     name, *arguments = sys.argv[1:]
-    install("[dev]" if name in ("pytest", "ruff", "mypy") else "")
+    install("[dev]" if name in ("pytest", "ruff", "mypy", "mkdocs") else "")
     if not (program := shutil.which(name, path=PROGRAMS)):
         sys.exit(f"{ENVIRONMENT} has no command called {name}.")
     try:

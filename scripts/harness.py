@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from keras_vreid.atomic import atomic_file
-from keras_vreid.inference.hardware import cpu_has_bfloat16
+from keras_vreid.inference.hardware import cpu_has_bfloat16, cpu_has_int8
 from keras_vreid.threads import usable_cores
 
 VREID = [sys.executable, "-m", "keras_vreid"]
@@ -21,7 +21,9 @@ VREID = [sys.executable, "-m", "keras_vreid"]
 def hardware() -> str:
     facts = Path("/proc/cpuinfo").read_text() if sys.platform == "linux" else ""
     name = match[1] if (match := re.search(r"model name\s*: (.*)", facts)) else platform.machine()
-    return f"{name} x{usable_cores()}{', bf16' if cpu_has_bfloat16() else ''}"
+    extras = {"bfloat16": cpu_has_bfloat16(), "VNNI": cpu_has_int8()}
+    features = (feature if is_there else f"no {feature}" for feature, is_there in extras.items())
+    return ", ".join([f"{name} x{usable_cores()}", *features])
 
 
 def run_peer(python: str, script: str, *arguments: object) -> Any:
@@ -51,9 +53,11 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - began
 
 
-def median_seconds(jobs: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:
+def median_seconds(
+    jobs: Mapping[str, Callable[[], object]], rounds: int, warm_up: bool = True
+) -> dict[str, float]:
     """Warms each job up, then times them in turn, so that a slow spell hits all alike."""
-    for job in jobs.values():
+    for job in jobs.values() if warm_up else ():
         job()
     timings = [{name: seconds(job) for name, job in jobs.items()} for _ in range(rounds)]
     return {name: statistics.median(timing[name] for timing in timings) for name in jobs}
@@ -75,10 +79,6 @@ class GeneratedTable:
         mark = re.escape(f"<!-- generated: {name} -->" if name else "<!-- generated -->")
         self._between = re.compile(rf"(?<={mark}\n).*?(?=<!-- end -->)", re.DOTALL)
         self._file = Path(__file__).resolve().parents[1] / "docs" / page
-
-    def rows(self) -> list[list[str]]:
-        lines = self._between.search(self._file.read_text(encoding="utf-8"))[0].strip().splitlines()
-        return [[cell.strip() for cell in line[1:-1].split("|")] for line in lines[2:]]
 
     def write(self, header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
         table, text = (

@@ -2,7 +2,7 @@ import os
 import uuid
 
 import pytest
-from hypothesis import settings
+from hypothesis import HealthCheck, settings
 from support import ROOT, small_model
 
 import keras_vreid as vreid
@@ -11,8 +11,44 @@ import keras_vreid as vreid
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
-settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
+# No limit on time, which a busy machine would exceed.
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    max_examples=30,
+    database=None,
+    deadline=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
 settings.load_profile("quick")
+
+# `pytest -m quick` runs these, less any test that needs a model, real data or a server.
+QUICK = (
+    "cli/test_inputs.py",
+    "data/",
+    "gallery/test_erasing.py",
+    "gallery/test_gallery.py",
+    "layers/test_layers.py",
+    "matching/test_calibration.py",
+    "matching/test_metrics.py",
+    "matching/test_reranking.py",
+    "released/test_data_formats.py",
+    "test_architecture.py",
+    "test_atomic.py",
+    "training/test_losses.py",
+    "training/test_recipe.py",
+    "video/",
+    "workflows/test_cropping.py",
+)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        is_listed = item.path.relative_to(ROOT / "tests").as_posix().startswith(QUICK)
+        is_heavy = {"small_model_folder", "two_camera"} & set(item.fixturenames)
+        if is_listed and not is_heavy and "postgres" not in item.name:
+            item.add_marker(pytest.mark.quick)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -2,7 +2,10 @@
 
 import json
 import shutil
+import socket
 import subprocess
+import zipfile
+from pathlib import Path
 
 import pytest
 from support import ROOT, run_python
@@ -49,33 +52,38 @@ def offline(tmp_path):
 
 
 def test_the_watcher_sees_a_connection(offline, tmp_path):
-    offline("-c", "import socket; socket.socket().connect(('127.0.0.1', 9))", check=False)
+    with socket.create_server(("127.0.0.1", 0)) as own:
+        offline("-c", f"import socket; socket.socket().connect({own.getsockname()})", check=False)
     assert "socket.connect" in (tmp_path / "network.log").read_text()
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_demo_and_search_work_installed_and_open_no_connection(offline, tmp_path, source):
-    copy = tmp_path / "source"
+def test_demo_and_search_work_installed_and_open_no_connection(offline, tmp_path):
+    """One chain covers each way to install: Git's files, to a source archive, to a wheel."""
+    copy, exported = tmp_path / "source", tmp_path / "exported"
     for name in SOURCES:
         shutil.copytree(ROOT / name, copy / name, ignore=shutil.ignore_patterns("__pycache__"))
     for name in [*TOP_FILES, ".gitignore", ".gitattributes"]:
         shutil.copy(ROOT / name, copy)
-    if source == "wheel":
-        run_python("-m", "build", "--no-isolation", copy)
-        (target,) = (copy / "dist").glob("*.whl")
-        assert target.stat().st_size < 100e6
-    else:
-        git = ["git", "-C", copy, "-c", "user.name=test", "-c", "user.email=test@example.com"]
-        for step in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "Test"]):
-            subprocess.run([*git, *step], check=True, capture_output=True)
-        target = f"git+{copy.as_uri()}"
-    isolated = "--no-deps", "--no-index", "--no-build-isolation", "--no-cache-dir"
-    run_python("-m", "pip", "install", *isolated, "--target", tmp_path / "packages", target)
+    for step in (["init"], ["add", "."], ["checkout-index", "--all", f"--prefix={exported}/"]):
+        git = ["git", "-C", copy, "-c", "core.compression=0"]
+        subprocess.run([*git, *step], check=True, capture_output=True)
+    run_python("-m", "build", "--no-isolation", exported)
+    (wheel,) = (exported / "dist").glob("*.whl")
+    assert wheel.stat().st_size < 100e6
+    with zipfile.ZipFile(wheel) as archive:
+        for name, inside in zip(SOURCES, ("keras_vreid", "keras_vreid/saved_models"), strict=True):
+            for file in filter(Path.is_file, (exported / name).rglob("*")):
+                path = file.relative_to(exported / name)
+                assert (
+                    archive.read(f"{inside}/{path.as_posix()}") == (copy / name / path).read_bytes()
+                )
+    isolated = "--no-deps", "--no-index", "--no-cache-dir", "--no-compile"
+    run_python("-m", "pip", "install", *isolated, "--target", tmp_path / "packages", wheel)
 
     where = offline("-c", "import keras_vreid; print(keras_vreid.zoo.locate('default'))").stdout
     assert where.startswith(str((tmp_path / "packages" / "keras_vreid").resolve()))
-    model = ["--model", "fast"] if source == "git" else []
-    demo = json.loads(offline("-m", "keras_vreid", "demo", "--json", *model).stdout)
+    # The other presets differ only in their files, which were compared above.
+    demo = json.loads(offline("-m", "keras_vreid", "demo", "--json", "--model", "fast").stdout)
     assert demo["rank1"] > 0.5
     assert (tmp_path / "work" / demo["report"]).stat().st_size > 50_000
     query = next((tmp_path / "work" / "vreid-demo" / "images").iterdir())

@@ -28,6 +28,8 @@ jobs:
           cache: pip
       - uses: mamba-org/setup-micromamba@v2
         if: runner.os == 'Linux'
+      - run: sudo apt-get update && sudo apt-get install -y poppler-utils
+        if: runner.os == 'Linux'
       - run: bash .ci/run
         shell: bash
 

@@ -62,7 +62,7 @@ def embed(
         how = {name: getattr(embedder, name) for name in ("fingerprint", "engine", "precision")}
         counts = {"count": count, "skipped": len(sightings) - count, "features": embedder.features}
         return printing.show_json({"out": str(out), **counts, **how})
-    print(f"Wrote {count} embeddings of {embedder.features} values to {out}.")
+    print(f"Wrote {count} embeddings of size {embedder.features} to {out}.")
 
 
 def search(

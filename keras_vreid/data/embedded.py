@@ -66,6 +66,7 @@ class Embedded:
 
     @property
     def paths(self) -> Labels:
+        """Each row's image, as the data spells it."""
         return self.sightings.path
 
     @property

@@ -53,8 +53,8 @@ class Preprocessing:
 
     Attributes:
         size: The height and width to resize to, whatever the image's proportions.
-        resampling: "area" is `resize`. "bicubic" is Pillow's, which rounds to whole levels, for
-            weights that were trained elsewhere on it.
+        resampling: "area" shrinks by area and enlarges bilinearly, in float32. "bicubic" is
+            Pillow's 8-bit resize, for imported weights that were trained with it.
 
     Example:
         >>> Preprocessing((32, 48))(np.zeros((90, 120, 3), np.uint8)).shape

@@ -38,8 +38,8 @@ def read_sightings(
 
     Args:
         data: A CSV, TSV, Parquet or Excel file, a pandas or Polars DataFrame, or another path.
-        columns: Which of your columns is which of ours, as in `{"vehicle": "plate"}`. None for a
-            header leaves that column unread, as one of your own.
+        columns: Which of your columns is which of ours, as in `{"vehicle": "plate"}`. With
+            `{"time": None}`, a column called time is kept as text, like any column of your own.
         root: Where relative paths start. The default is the file's folder or, for a DataFrame,
             the working directory.
         sheet: A workbook's sheet. Needed only if several could be the table.
@@ -50,6 +50,12 @@ def read_sightings(
         time_zone: Where the cameras are, such as "Europe/Berlin". Times without a zone are taken
             to be from there, and all are shown on its clock.
         complete: Whether a benchmark must have every image that its lists name.
+
+    Returns:
+        The checked table.
+
+    Raises:
+        InputError: If a cell could be misread. The message names the row and the fix.
 
     Example:
         >>> table = {"image": ["a.jpg"], "plate": ["AB 123"], "time (ms)": [1500]}

@@ -58,22 +58,33 @@ class Sightings:
 
     Args:
         path: The images' paths. Or a whole table: a DataFrame, or a dictionary of columns.
-        values: The other columns by name, each with a value for every path.
-        root, columns, day_first, time_unit, time_format, time_zone: As for `read_sightings`.
-        clock: What plain numbers in `time` count from, if that is a date or midnight.
+        root: The folder where relative paths start.
+        columns: Which of your columns is which of ours, as in `{"vehicle": "plate"}`.
+        day_first: Whether 03/04/2026 is 3 April.
+        time_unit: What plain numbers in `time` count: "s", "ms", "us", "ns", "min" or "h".
+        time_format: How times are written, as for `datetime.strptime`.
+        time_zone: Where the cameras are, such as "Europe/Berlin".
+        clock: What plain numbers in `time` count from: "utc" or "local" for 1970, or "day" for
+            midnight.
+        protocol: How the data is scored. "one-per-vehicle" is VehicleID's, and "within-camera"
+            counts matches in the query's own camera, as BoxCars needs.
+        source: What to call the table in messages.
         extra: Columns to keep as they are, whatever their names.
         held: The images that have no file, by row. With it, a path may be empty.
+        **values: The other columns by name, each with a value for every path.
 
     Attributes:
         path: Image paths as the source spells them: absolute, or relative to `root`.
-        vehicle, camera, track, split, mask: Text columns.
-        time, clock, utc_offset: Seconds, what they count from, and each row's zone. See `Times`.
+        vehicle: Each row's identity, as text.
+        camera: Its camera's name.
+        track: Its tracker id, which is unique only within a camera.
+        split: "train", "val", "query" or "gallery".
+        mask: The path of its mask.
+        time: Seconds, which count from what `clock` says.
+        utc_offset: For the clock "utc", the seconds by which each row's own clock is ahead.
         extra: Your own columns, as text, by name.
-        protocol: How the data is scored. "one-per-vehicle" is VehicleID's, and "within-camera"
-            counts matches in the query's own camera, as BoxCars needs.
         vehicle_is_folder: Whether `vehicle` is only each image's folder. See `without_guesses`.
-        listed_as: For a gallery's rows, whose `path` is absolute, each one's first spelling.
-        source: The manifest or folder that was read, for messages.
+        listed_as: For a gallery's rows, whose `path` is absolute, the paths as they were given.
         row: Each row's number in its manifest, for messages.
 
     Example:
@@ -199,7 +210,7 @@ class Sightings:
         return changed
 
     def without_guesses(self) -> Sightings:
-        """A folder's name stands for a vehicle only where labels are needed: it may be a day's."""
+        """Drops `vehicle` if it came only from folder names, which may not be identities."""
         return self.replace(vehicle=None) if self.vehicle_is_folder else self
 
     def __len__(self) -> int:

@@ -13,7 +13,7 @@ def as_vectors(embeddings: ArrayLike, rows: int | None = None) -> Vectors:
     array = np.asarray(embeddings)
     if array.ndim != 2 or array.dtype.kind not in "fiub" or not array.shape[1]:
         raise InputError(
-            "`embeddings` must be numbers of shape (images, values). "
+            "`embeddings` must be numbers of shape (images, embedding size). "
             f"Received {array.dtype} of shape {array.shape}."
         )
     if rows not in (None, len(array)):
@@ -27,7 +27,14 @@ def as_vectors(embeddings: ArrayLike, rows: int | None = None) -> Vectors:
 
 
 def unit_vectors(embeddings: ArrayLike) -> Vectors:
-    """Scales each row to length 1. A row of zeros stays zero, and so matches nothing."""
+    """Scales each row to length 1, so that dot products are cosines.
+
+    Args:
+        embeddings: A row for each image. A row of zeros stays zero, and so matches nothing.
+
+    Returns:
+        A new float32 array of the same shape.
+    """
     vectors = as_vectors(embeddings)
     # Squares of very small or large values leave float32's range.
     lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.float64))

@@ -60,7 +60,15 @@ class Gallery:
         model: A new gallery keeps a copy of it, and by default of `default`. A gallery that has
             a model uses its copy, and refuses any other.
         create: Whether to start a gallery that does not exist.
-        engine, precision: As for `Embedder`.
+        engine: What runs the model, as for `Embedder`.
+        precision: Its arithmetic, as for `Embedder`.
+
+    Example:
+        >>> import tempfile
+        >>> with tempfile.TemporaryDirectory() as folder, Gallery(folder) as gallery:
+        ...     _ = gallery.add(embeddings=np.eye(3), vehicle=["a", "b", "c"])
+        ...     gallery.search(embeddings=np.array([0, 1, 0.2]))[0].matches[0].facts
+        {'vehicle': 'b'}
     """
 
     def __init__(
@@ -90,6 +98,7 @@ class Gallery:
         self.close()
 
     def close(self) -> None:
+        """Closes the database. A `with` block does this."""
         self._store.close()
 
     def __len__(self) -> int:
@@ -109,6 +118,7 @@ class Gallery:
 
     @property
     def fingerprint(self) -> str | None:
+        """That of the gallery's model, or None if it is empty or holds bare arrays."""
         with self._store.transaction():
             return self._store.setting("fingerprint") or None
 
@@ -136,8 +146,11 @@ class Gallery:
             images: Anything that `Embedder.embed` takes, or stored embeddings.
             embeddings: An array, `Embedded` or an .npz file, to use instead of the model.
             skip_bad: Logs unreadable images and goes on without them.
-            columns: `vehicle`, `camera`, `track`, `time` or any of your own: one value, or one
+            **columns: `vehicle`, `camera`, `track`, `time` or any of your own: one value, or one
                 for each. They replace the data's.
+
+        Returns:
+            How many sightings were `added`, already `known`, `skipped` and `corrected`.
         """
         vectors = None
         if images is not None and embeddings is None and not loading.holds_embeddings(images):
@@ -209,12 +222,19 @@ class Gallery:
         """Returns each query's best matches, leaving out the query's own file.
 
         Args:
-            images, embeddings, skip_bad: The queries, as for `add`.
+            images: The queries: anything that `Embedder.embed` takes, or stored embeddings.
+            embeddings: The queries' embeddings, to use instead of the model.
             top: How many matches each gets at most.
-            camera, since, until: Search only these cameras, from one time and before another.
+            camera: Searches only this camera, or these.
+            since: Searches only from this time on.
+            until: Searches only before this time.
             one_per: "vehicle" or "track" keeps only the best sighting of each.
             false_match_rate: Drops weak matches, so that this share of absent vehicles gets any.
             calibration: Adds each match's probability. A rate fits one on the gallery by default.
+            skip_bad: Logs unreadable images and goes on without them.
+
+        Returns:
+            A result for each query. Its `matches` have a `path`, a `score` and `facts`.
         """
         queries = self._load(images, embeddings, skip_bad)
         identity = self._identity(queries)
@@ -247,7 +267,17 @@ class Gallery:
         until: Moment = None,
         latest: int | None = None,
     ) -> tuple[Sightings, Vectors]:
-        """Returns sightings and the model's own embeddings, as added, or only the `latest`."""
+        """Reads stored sightings back, in the order in which they were added.
+
+        Args:
+            camera: Only this camera, or these.
+            since: Only from this time on.
+            until: Only before this time.
+            latest: Only this many, of those added last.
+
+        Returns:
+            The rows, and the model's embeddings of them, without any site fit.
+        """
         with self._store.transaction():
             ids = self._store.ids(select(StoreCorpus(self._store), camera, since, until))
             ids = ids[-(latest or 0) :]
@@ -259,7 +289,7 @@ class Gallery:
             return sorted(filter(None, self._store.labels("camera")))
 
     def calibration(self) -> MatchCalibration:
-        """Fits on the latest sightings, and keeps that until the size changes by a tenth."""
+        """Returns a calibration on the latest sightings, reused until the size changes by 10%."""
         if not (count := len(self)):
             raise InputError(f"{self.name} is empty, so there is nothing to calibrate on.")
         with self._store.transaction():
@@ -309,16 +339,22 @@ class Gallery:
         older_than: timedelta | str | None = None,
         dry_run: bool = False,
     ) -> int:
-        """Erases the sightings that meet every condition given, and returns how many.
+        """Erases the sightings that meet every condition given.
 
         The image files are yours, and are left alone.
 
         Args:
             path: Image files, or `Sightings` that list them. One that has moved since it was
                 added is known by its content.
+            vehicle: One label, or several.
+            camera: One name, or several.
+            before: A time, written as the sightings' are.
             older_than: Such as "90min", "12h", "30d" or "4w". It goes by a sighting's date or
                 Unix time or, if it has neither, by when it was added.
             dry_run: Only counts them.
+
+        Returns:
+            How many sightings meet the conditions.
         """
         images = path if path is None or isinstance(path, Sightings) else Sightings(as_names(path))
         erasure = Erasure(images, as_names(vehicle), as_names(camera), before, older_than)
@@ -382,8 +418,8 @@ class Gallery:
         if (own := self._own()) and (own.fingerprint, own.features) != (fingerprint, features):
             names = [each or "of unknown origin" for each in (own.fingerprint, fingerprint)]
             raise InputError(
-                f"The gallery holds model {names[0]} ({own.features} values), but the model given "
-                f"is {names[1]} ({features} values). Leave the model out, or switch with "
+                f"The gallery holds model {names[0]} (size {own.features}), but the model given "
+                f"is {names[1]} (size {features}). Leave the model out, or switch with "
                 "`vreid gallery rebuild --model`."
             )
 

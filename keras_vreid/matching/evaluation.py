@@ -44,14 +44,26 @@ def evaluate_embeddings(
 
     Args:
         embeddings: A row for each sighting.
-        sightings: Labelled.
-        metric, expand, rerank, fuse: As for `Method`. Fusion ranks the query's own camera last,
-            and `steps` in the result tells that gain from the gain due to time.
-        ap: "mean" or "trapezoid".
+        sightings: The rows, with `vehicle` labels.
+        metric: "euclidean" compares raw embeddings, as QD-DLF's tables do.
+        expand: Averages each query with this many of its best matches first.
+        rerank: Applies k-reciprocal re-ranking.
+        fuse: Also uses cameras and times: True, "paper", or a `SpatioTemporalModel`.
+            It ranks the query's own camera last, and `steps` in the result separates that gain
+            from the gain due to time.
+        ap: How average precision is defined: "mean", or VeRi's official "trapezoid".
         to_tracks: Ranks gallery tracks, each by its closest image.
         by_camera: Also scores each gallery camera alone, for each query camera.
         adapt: Applies site fit first, fitted on these rows without their labels.
         other_cameras: Leaves all of the query's own camera out, not only its vehicle there.
+
+    Returns:
+        mAP, the CMC curve and mINP.
+
+    Example:
+        >>> rows = Sightings(["a.jpg", "b.jpg", "c.jpg"], vehicle=["van", "van", "bus"])
+        >>> evaluate_embeddings([[1, 0], [1, 0.1], [0, 1]], rows).mAP
+        1.0
     """
     vectors, method = as_vectors(embeddings, len(sightings)), Method(metric, expand, rerank, fuse)
     draws, protocol = choose_protocol(sightings)

@@ -28,7 +28,17 @@ def evaluate(
 
     With cameras, gallery images of the query's vehicle from the query's camera are left out.
     A query with no match is skipped and counted. A tie never favours the true match.
-    `ap` is "mean" precision at each match, or VeRi's official "trapezoid".
+
+    Args:
+        distances: A row for each query, and a column for each gallery image.
+        query_vehicles: Each query's identity.
+        gallery_vehicles: Each gallery image's identity.
+        query_cameras: Each query's camera, if known.
+        gallery_cameras: Each gallery image's camera, if known.
+        ap: "mean" precision at each match, or VeRi's official "trapezoid".
+
+    Returns:
+        mAP, the CMC curve and mINP.
 
     Example:
         >>> evaluate([[0.1, 0.2, 0.3]], ["a"], ["b", "a", "c"]).mAP

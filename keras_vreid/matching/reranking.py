@@ -25,10 +25,14 @@ def rerank(
     It can hurt where each vehicle has a single gallery image.
 
     Args:
-        query_embeddings, gallery_embeddings: They are normalized first.
+        query_embeddings: A row for each query. They are normalized first.
+        gallery_embeddings: A row for each gallery image.
         k1: The size of a neighbourhood.
         k2: How many neighbours' neighbourhoods are averaged.
         weight: The paper's lambda: the share of the original distance in the result.
+
+    Returns:
+        Distances from 0 to 1, in which lower is closer, for `evaluate`.
 
     Example:
         >>> rerank(np.eye(4)[:1], np.eye(4) + 0.1).argmin(axis=1)
@@ -107,7 +111,17 @@ def _encode(units: Vectors, near: Neighbours, scales: Vectors, k1: int, k2: int)
 def expand_queries(
     query_embeddings: ArrayLike, gallery_embeddings: ArrayLike, count: int = 5, power: float = 3.0
 ) -> Vectors:
-    """Returns each query averaged with its `count` best matches, weighted by cosine ** `power`."""
+    """Averages each query with its best matches, which helps where a vehicle has many images.
+
+    Args:
+        query_embeddings: A row for each query.
+        gallery_embeddings: A row for each gallery image.
+        count: How many matches are added to each query.
+        power: A match is weighted by its cosine to this power.
+
+    Returns:
+        A new unit vector for each query.
+    """
     sides = unit_vectors(query_embeddings), unit_vectors(gallery_embeddings)
     require_same_size(*sides)
     queries, gallery = np.split(np.arange(len(sides[0]) + len(sides[1])), [len(sides[0])])
@@ -117,7 +131,7 @@ def expand_queries(
 def expanded(
     units: Vectors, queries: Rows, gallery: Rows, count: int, power: float = 3.0
 ) -> Vectors:
-    """Is `expand_queries` on rows of `units`. A query that is in the gallery passes over itself."""
+    """Runs `expand_queries` on rows of `units`. A query is never expanded by its own row."""
     if count < 1:
         raise InputError(f"Query expansion needs 1 match or more. Received {count}.")
     result = units[queries]

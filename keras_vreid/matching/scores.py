@@ -54,6 +54,7 @@ class Scores:
 
     @property
     def mAP(self) -> float:
+        """The mean over the queries of their average precision."""
         return float(self.outcomes.average_precision.mean())
 
     @property

@@ -17,8 +17,8 @@ _BLOCK_VALUES, _BLOCK_ROWS = 60_000_000, 512
 def require_same_size(queries: Vectors, gallery: Vectors) -> None:
     if queries.shape[1] != gallery.shape[1]:
         raise InputError(
-            f"The queries have {queries.shape[1]} values and the gallery has {gallery.shape[1]}. "
-            "Embed both with one model."
+            f"The queries' embedding size is {queries.shape[1]}, and the gallery's is "
+            f"{gallery.shape[1]}. Embed both with one model."
         )
 
 

@@ -15,7 +15,7 @@ from keras_vreid.video.ghosts import without_ghosts
 from keras_vreid.video.mending import parts_of_passes
 from keras_vreid.video.motion import NO_POINTS, flow_size, has_changed, measure_motion, speed_of
 from keras_vreid.video.passes import Pass, joined
-from keras_vreid.video.tracking import Stretch, Track, Tracker
+from keras_vreid.video.tracking import Span, Track, Tracker
 
 Detect = Callable[[Pixels], Detections]
 
@@ -25,29 +25,27 @@ _FLOW_SECONDS = 1 / 15.5
 _MOST_TRAVEL = 0.5
 
 
-class Look(NamedTuple):
+class Keyframe(NamedTuple):
     """A frame, the motion since the last such frame, and the vehicles in it."""
 
     frame: Frame
-    stretch: Stretch
+    span: Span
     found: Detections
 
 
 def detected(
     video: Video, detect: Detect, rate: float, map_in_order: Callable[..., Iterable[Any]] = map
-) -> Iterable[Look]:
+) -> Iterable[Keyframe]:
     """Detects `rate` frames a second: more where traffic is fast, and none while all is still."""
 
-    def look(job: tuple[Frame, Stretch, Pixels | None]) -> Look:
-        frame, stretch, pixels = job
-        return Look(frame, stretch, detections([]) if pixels is None else detect(pixels))
+    def keyframe(job: tuple[Frame, Span, Pixels | None]) -> Keyframe:
+        frame, span, pixels = job
+        return Keyframe(frame, span, detections([]) if pixels is None else detect(pixels))
 
-    return map_in_order(look, _frames_to_detect(video, 1 / rate))
+    return map_in_order(keyframe, _frames_to_detect(video, 1 / rate))
 
 
-def _frames_to_detect(
-    video: Video, interval: float
-) -> Iterator[tuple[Frame, Stretch, Pixels | None]]:
+def _frames_to_detect(video: Video, interval: float) -> Iterator[tuple[Frame, Span, Pixels | None]]:
     flow, due, travel = _Flow(video), interval / 2, 0.0
     last_detected: Pixels | None = None
     is_moving = True
@@ -67,12 +65,12 @@ def _frames_to_detect(
             due, last_detected, is_moving = max(due, frame.seconds + interval / 2), grey, False
     # Flow alone covers up to half an interval at each end of the video.
     needs_detection = last_detected is None or (is_moving and due - frame.seconds < interval / 2)
-    if frame.seconds > flow.stretch.times[-1]:
+    if frame.seconds > flow.span.times[-1]:
         flow.extend(frame, flow.grey(frame))
     yield frame, flow.cut(), frame.rgb() if needs_detection else None
 
 
-def given(video: Video, boxes: GivenBoxes) -> Iterator[Look]:
+def given(video: Video, boxes: GivenBoxes) -> Iterator[Keyframe]:
     """Takes another tool's boxes. Flow bridges the frames that it skipped, if they are many."""
     flow, is_sparse = _Flow(video), boxes.step > 2 * _FLOW_SECONDS * video.rate
     for frame in video.frames():
@@ -81,45 +79,45 @@ def given(video: Video, boxes: GivenBoxes) -> Iterator[Look]:
             is_needed = is_sparse and boxes.are_near(frame.number)
             flow.extend(frame, flow.grey(frame) if is_needed else None)
         if found is not None:
-            yield Look(frame, flow.cut(), found)
-    if flow.stretch.motions:
-        yield Look(frame, flow.cut(), detections([]))
+            yield Keyframe(frame, flow.cut(), found)
+    if flow.span.motions:
+        yield Keyframe(frame, flow.cut(), detections([]))
 
 
 class _Flow:
     """Collects the motion since the last detected frame."""
 
     def __init__(self, video: Video) -> None:
-        self.stretch, self._frame_size = Stretch([]), video.size
+        self.span, self._frame_size = Span([]), video.size
         self._last: Pixels | None = None
 
     def grey(self, frame: Frame) -> Pixels:
         return frame.grey(flow_size(self._frame_size))
 
     def is_due(self, frame: Frame) -> bool:
-        return not self.stretch.times or frame.seconds - self.stretch.times[-1] >= _FLOW_SECONDS
+        return not self.span.times or frame.seconds - self.span.times[-1] >= _FLOW_SECONDS
 
     def restart(self, frame: Frame, grey: Pixels) -> None:
-        self.stretch, self._last = Stretch([frame.seconds]), grey
+        self.span, self._last = Span([frame.seconds]), grey
 
     def extend(self, frame: Frame, grey: Pixels | None) -> float:
         """Returns how far the fastest vehicle moved, as a share of the frame."""
         motion = NO_POINTS
         if grey is not None and self._last is not None:
             motion = measure_motion(self._last, grey, self._frame_size)
-        if self.stretch.times:
-            self.stretch.motions.append(motion)
-        self.stretch.times.append(frame.seconds)
+        if self.span.times:
+            self.span.motions.append(motion)
+        self.span.times.append(frame.seconds)
         self._last = grey
         return speed_of(motion, self._frame_size)
 
-    def cut(self) -> Stretch:
-        finished, self.stretch = self.stretch, Stretch(self.stretch.times[-1:])
+    def cut(self) -> Span:
+        finished, self.span = self.span, Span(self.span.times[-1:])
         return finished
 
 
 def scan(
-    video: Video, looks: Iterable[Look], folder: Path, min_score: float, per_track: int
+    video: Video, keyframes: Iterable[Keyframe], folder: Path, min_score: float, per_track: int
 ) -> list[Pass]:
     """Returns the video's passes in order of time, and writes their crops into `folder`."""
     tracker = Tracker(video.size, min_score)
@@ -137,8 +135,8 @@ def scan(
         tracks.append(Pass(path, dict(track.votes), track.score, colours, crops, ids))
 
     with progress_bar(video.stated_frames or None, video.file.name, "frame") as bar:
-        for frame, stretch, found in looks:
-            continued = tracker.update(stretch, found)
+        for frame, span, found in keyframes:
+            continued = tracker.update(span, found)
             boxes = found.boxes[list(continued)]
             pixels = frame.rgb() if continued else None
             corners = clipped(boxes, video.size).round().astype(int)

@@ -26,7 +26,7 @@ _RESTING_SHARE = 0.1
 
 
 @dataclass
-class Stretch:
+class Span:
     """The frames from one detected frame to the next: their times, and the motion between them."""
 
     times: list[float]
@@ -69,7 +69,7 @@ class Track:
         return rows[is_in_view] if is_in_view.any() else rows
 
     def confirm(self, times: Numbers, boxes: Numbers) -> None:
-        """Adds a stretch that ends in a detection."""
+        """Adds a span that ends in a detection."""
         elapsed, ends = times[-1] - times[0], boxes[[0, -1]]
         self.is_resting = shared_areas(*ends) > (1 - _RESTING_SHARE * elapsed) * areas(ends).min()
         block = np.column_stack([times, boxes])
@@ -86,7 +86,7 @@ class Track:
         self.unconfirmed, self.missed_seconds = [], 0.0
 
     def miss(self, times: Numbers, boxes: Numbers) -> None:
-        """Adds a stretch at whose end it was not detected."""
+        """Adds a span at whose end it was not detected."""
         followed = np.broadcast_to(self.box, boxes.shape) if self.is_resting else boxes
         self.unconfirmed.append(np.column_stack([times, followed]))
         self.missed_seconds += times[-1] - times[0]
@@ -104,15 +104,15 @@ class Tracker:
         self.live: list[Track] = []
         self._frame_size, self._min_score = frame_size, min_score
 
-    def update(self, stretch: Stretch, found: Detections) -> dict[int, Track]:
-        """Takes the detections of the stretch's last frame, and returns each used row's track."""
+    def update(self, span: Span, found: Detections) -> dict[int, Track]:
+        """Takes the detections of the span's last frame, and returns each used row's track."""
         if not (self.live or len(found.boxes)):
             return {}
-        times, steps = np.array(stretch.times), np.diff(stretch.times)
+        times, steps = np.array(span.times), np.diff(span.times)
         velocities = np.reshape([track.velocity for track in self.live], (-1, 4))
         last_boxes = np.reshape([track.box for track in self.live], (-1, 4))
-        forwards = _follow(last_boxes, stretch.motions, steps, velocities)
-        returning = [motion.reversed() for motion in reversed(stretch.motions)]
+        forwards = _follow(last_boxes, span.motions, steps, velocities)
+        returning = [motion.reversed() for motion in reversed(span.motions)]
         backwards = _follow(found.boxes, returning, steps[::-1], 0 * found.boxes)[:, ::-1]
         pairs = self._match(forwards, backwards, last_boxes + velocities * steps.sum(), found)
 
@@ -142,7 +142,7 @@ class Tracker:
 
     def _blend(self, forwards: Numbers, backwards: Numbers, progress: Numbers) -> Numbers:
         """Returns a box's course between two detections."""
-        # Flow drifts, so the error that the detection reveals is spread over the stretch.
+        # Flow drifts, so the error that the detection reveals is spread over the span.
         boxes = forwards + progress * (backwards[-1] - forwards[-1])
         # A side on the frame's edge is not the vehicle's own, and tells nothing of where that is.
         was_cut, is_cut = (sides_at_edge(b, self._frame_size) for b in (forwards[0], backwards[-1]))

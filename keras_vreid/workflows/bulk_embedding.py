@@ -38,13 +38,19 @@ def embed_on_ray(
     shard_size: int = 8192,
     skip_bad: bool = False,
 ) -> int:
-    """Writes a folder of Parquet shards, skipping those that are there, and returns its rows.
+    """Embeds images on a Ray cluster, into Parquet shards. A rerun skips finished shards.
 
     Args:
-        data, model, skip_bad: As for `embed`. Every node must see the images and `out` at one path.
+        data: A table, a folder of images or a benchmark.
+        out: The shards' folder. Every node must see it, and the images, at the same paths.
+        model: A preset, a run, a model or an `Embedder`.
         address: "local" starts a cluster on this machine alone, and "auto" finds a running one.
             It is not used if Ray is already connected.
         shard_size: Images in a shard.
+        skip_bad: Logs unreadable images and goes on without them.
+
+    Returns:
+        How many rows the shards hold.
     """
     if shard_size < 1:
         raise InputError(f"`shard_size` must be 1 or more. Received {shard_size}.")

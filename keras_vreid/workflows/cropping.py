@@ -50,10 +50,16 @@ def crop(
     out: str | os.PathLike[str] | None = None,
     **options: Any,
 ) -> Cropped:
-    """Adds one video's crops to `out` and its `sightings.csv`. The `options` are `survey`'s.
+    """Cuts each vehicle's best crops from one video, and adds them to `out/sightings.csv`.
 
     Args:
+        video: The file.
         boxes: Another tool's boxes. Without them, the detector finds the vehicles.
+        out: A new folder, or one that earlier videos went to.
+        **options: Those of `survey`, such as `camera`, `start` and `detector`.
+
+    Returns:
+        The `manifest`, the contact `sheet`, and how many `crops` and `tracks` there are.
     """
     if out is None:
         raise InputError("`out` must name a folder for the crops.")
@@ -65,10 +71,18 @@ def crop_videos(
     out: str | os.PathLike[str],
     **options: Any,
 ) -> list[Cropped]:
-    """Crops a table of videos, a folder of them, or one. The `options` are those of `survey`.
+    """Cuts each vehicle's best crops from videos, and lists them in `out/sightings.csv`.
 
-    `out` is a new folder, or one that earlier videos went to. A video that is there already is
-    cut again only if it, its boxes or the settings have changed, and then replaces its rows.
+    A video that is there already is cut again only if it, its boxes or the settings have changed.
+    Its new rows then replace the old.
+
+    Args:
+        table: A table of `video`, `camera` and `start`, a folder of videos, or one video.
+        out: A new folder, or one that earlier videos went to.
+        **options: Those of `survey`, such as `detector` and `per_track`.
+
+    Returns:
+        A result for each video, as from `crop`.
     """
     folder, scanner = Path(out), Scanner.of(options)
     clips = scanner.clips(table)

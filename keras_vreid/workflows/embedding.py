@@ -19,7 +19,14 @@ def embed(
 ) -> Embedded:
     """Embeds every image of `data`, and writes the rows and their embeddings to an .npz file.
 
-    `model` and `skip_bad` are as for `load_embedded`.
+    Args:
+        data: A table, a folder of images or a benchmark.
+        out: The .npz file. It replaces an earlier embeddings file, and no other.
+        model: A preset, a run, a model or an `Embedder`. The default is `default`.
+        skip_bad: Logs unreadable images and goes on without them.
+
+    Returns:
+        What was written.
     """
     with embeddings_file.output(out) as staging:
         embedded = load_embedded(data, model, skip_bad=skip_bad)

@@ -36,11 +36,22 @@ def evaluate_model(
 
     Args:
         data: Labelled sightings, or a benchmark's folder.
-        model, embeddings, skip_bad: As for `load_embedded`.
-        expand, rerank, fuse, ap, to_tracks, by_camera: As for `evaluate_embeddings`.
-        adapt, other_cameras: The same.
+        model: A preset, a run, a model or an `Embedder`. The default is `default`.
+        embeddings: An .npz file or shards, to use instead of the model.
+        expand: Averages each query with this many of its best matches first.
+        rerank: Applies k-reciprocal re-ranking.
+        fuse: Also uses cameras and times: True, "paper", or a `SpatioTemporalModel`.
+        ap: How average precision is defined: "mean", or VeRi's official "trapezoid".
+        to_tracks: Ranks gallery tracks, each by its closest image.
+        by_camera: Also scores each gallery camera alone, for each query camera.
+        adapt: Applies site fit first, fitted on these rows without their labels.
+        other_cameras: Leaves all of the query's own camera out, not only its vehicle there.
         one_per_vehicle: Uses VehicleID's protocol on any data.
         plot: Where to draw the CMC curve.
+        skip_bad: Logs unreadable images and goes on without them.
+
+    Returns:
+        mAP, the CMC curve and mINP.
     """
     method = Method(expand=expand, rerank=rerank, fuse=fuse)
 

@@ -45,6 +45,9 @@ def load_embedded(
         skip_bad: Logs and leaves out rows whose image is unreadable, or is not in `embeddings`.
         time_zone: As for `read_sightings`.
         check: Sees the rows before any work. It may refuse them, or return those that are needed.
+
+    Returns:
+        The rows, their embeddings and the model's fingerprint.
     """
 
     def prepare(sightings: Sightings) -> Sightings:

@@ -139,14 +139,14 @@ class Scanner:
                     raise
                 logger.warning(error)
                 boxes = NO_BOXES
-            looks: Any = scanning.given(video, boxes)
+            keyframes: Any = scanning.given(video, boxes)
         elif isinstance(detector := self._loaded(), Detector):
             min_score = detector.min_score
-            looks = scanning.detected(video, detector, self.rate or detector.rate, in_order)
+            keyframes = scanning.detected(video, detector, self.rate or detector.rate, in_order)
         else:
-            looks = scanning.detected(video, self._run_function, self.rate or _RATE)
+            keyframes = scanning.detected(video, self._run_function, self.rate or _RATE)
         with staging_folder(scans / _STAGING / "scan") as staging:
-            passes = scanning.scan(video, looks, staging, min_score, self.per_track)
+            passes = scanning.scan(video, keyframes, staging, min_score, self.per_track)
             (staging / VIEW_FILE).write_bytes(encode_image(video.first.rgb(), ".jpg", 80))
             Scan.of(video.size, video.seconds, passes).write(staging)
             # Ray may repeat a task that it thinks was lost.

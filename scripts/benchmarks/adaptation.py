@@ -1,6 +1,5 @@
-"""Times site fit on stand-in embeddings, and `adapt` beside embedding the same crops."""
+"""Times site fit on stand-in embeddings."""
 
-import tempfile
 from collections.abc import Iterator
 from functools import partial
 
@@ -10,9 +9,9 @@ import keras_vreid as vreid
 from keras_vreid.data.labels import label_codes
 from keras_vreid.simulation import plan_traffic
 from scripts.benchmarks import Bench, Row
-from scripts.harness import median_seconds, seconds
+from scripts.harness import seconds
 
-SITES = ((200, 4), (10_000, 20), (10_000, 200), (100_000, 200))
+SITES = ((200, 4), (10_000, 20), (100_000, 200))
 
 
 def stand_in(crops: int, cameras: int, size: int) -> tuple[np.ndarray, vreid.Sightings]:
@@ -28,22 +27,7 @@ def stand_in(crops: int, cameras: int, size: int) -> tuple[np.ndarray, vreid.Sig
 
 def measure(bench: Bench) -> Iterator[Row]:
     size = vreid.read_card("default").features
-    for crops, cameras in SITES:
+    for crops, cameras in SITES[: bench.size(None, 1)]:
         took = seconds(partial(vreid.fit_site, *stand_in(crops, cameras, size)))
         given = f"{crops:,} stand-in embeddings of size {size:,}, {cameras} cameras"
         yield Row("site fit", given, f"{took:.2f} s")
-
-    site = vreid.simulate(bench.scratch / "site", vehicles=300, cameras=8, lighting="lamps")
-    embedder = vreid.Embedder("fast")
-    jobs = {
-        "adapt": lambda: vreid.adapt(site, tempfile.mkdtemp(dir=bench.scratch), "fast"),
-        "embed": partial(embedder.embed, site),
-    }
-    timings = median_seconds(jobs, 1)
-    yield Row(
-        "adapt `fast`, with loading, converting and saving",
-        f"{len(site):,} simulated crops",
-        f"{timings['adapt']:.2f} s",
-        f"a loaded `Embedder` in {embedder.precision}: {timings['embed']:.2f} s",
-        timings["embed"] / timings["adapt"],
-    )

@@ -2,35 +2,30 @@
 
 import os
 from collections.abc import Iterator
+from functools import partial
 
+import keras_vreid as vreid
 from scripts.benchmarks import Bench, Row, gallery
-from scripts.harness import VREID, run_measured
+from scripts.harness import VREID, run_measured, seconds
 
-SHARD, SHARDS = 4096, 6
+SHARDS = 4
 
 
 def on_ray(bench: Bench) -> Iterator[Row]:
     """Ray's rate is from its first finished shard to its last."""
-    files, manifest, count = bench.files(), bench.scratch / "crops.csv", SHARD * SHARDS
-    manifest.write_text("path\n" + "".join(f'"{files[n % len(files)]}"\n' for n in range(count)))
-    alone = (
-        count
-        / run_measured([*VREID, "embed", manifest, "-o", bench.scratch / "one.npz", "-m", "fast"])[
-            1
-        ]
-    )
-    options = "--ray", "local", "--shard-size", SHARD
-    whole = run_measured(
-        [*VREID, "embed", manifest, "-o", bench.scratch / "shards", "-m", "fast", *options]
-    )[1]
-    ends = sorted(file.stat().st_mtime for file in (bench.scratch / "shards").glob("part-*"))
-    rate = (count - SHARD) / (ends[-1] - ends[0])
-    result = f"{rate:.0f}/s, after {whole - count / rate:.0f} s to start"
+    shard, folder = bench.size(1024, 16), bench.scratch / "shards"
+    count = shard * SHARDS
+    manifest, embedder = bench.repeating_manifest(count), vreid.Embedder("fast")
+    alone = shard / seconds(partial(embedder.embed, vreid.read_sightings(manifest)[:shard]))
+    options = "--model", "fast", "--ray", "local", "--shard-size", shard
+    whole = run_measured([*VREID, "embed", manifest, "-o", folder, *options])[1]
+    ends = sorted(file.stat().st_mtime for file in folder.glob("part-*"))
+    rate = (count - shard) / (ends[-1] - ends[0])
     yield Row(
-        "`vreid embed --ray local`",
+        "`vreid embed --ray local --model fast`",
         f"{count:,} rows",
-        result,
-        f"`vreid embed`: {alone:.0f}/s",
+        f"{rate:.0f}/s, after {whole - count / rate:.0f} s to start",
+        f"`Embedder`: {alone:.0f}/s",
         rate / alone,
     )
 
@@ -39,8 +34,11 @@ def on_postgres(bench: Bench) -> Iterator[Row]:
     import psycopg
 
     url, name = os.environ["VREID_POSTGRES"], f"benchmark_{os.getpid()}"
+    traffic, place = gallery.Traffic(bench, bench.size(60_000, 2000)), f"{url}?gallery={name}"
     try:
-        yield from gallery.compare(f"{url}?gallery={name}", bench, 60_000, "PostgreSQL")
+        time = seconds(partial(traffic.store, place))
+        yield Row("PostgreSQL: add and index", traffic.name, f"{time:.0f} s")
+        yield from gallery.searches("PostgreSQL", place, traffic)
     finally:
         with psycopg.connect(url, autocommit=True) as connection:
             connection.execute(f"DROP SCHEMA IF EXISTS {name} CASCADE")

@@ -1,52 +1,36 @@
-"""Times the command line against `import tensorflow`, and measures its memory at two sizes."""
+"""Times the command line from start to exit, and measures its memory."""
 
 import shutil
 import subprocess
-import sys
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 
+import keras_vreid as vreid
 from scripts.benchmarks import Bench, Row
 from scripts.harness import VREID, median_seconds, run_measured
 
-SEARCHED = 200
-MEMORY_SIZES = (10_000, 100_000)
 
-
-def start_up(files: list[str], scratch: Path) -> Iterator[Row]:
-    crops = scratch / "crops"
-    crops.mkdir()
-    copies = [shutil.copy(file, crops / f"{n}.jpg") for n, file in enumerate(files[:SEARCHED])]
-    commands = {
-        "`import tensorflow`": [sys.executable, "-c", "import tensorflow"],
-        "`vreid search`": [*VREID, "search", copies[0], "--in", crops],
-        "`vreid search --model fast`": [*VREID, "search", copies[0], "--in", crops, "-m", "fast"],
-        "`vreid --help`": [*VREID, "--help"],
-    }
-    run = partial(subprocess.run, check=True, capture_output=True)
-    times = median_seconds({name: partial(run, line) for name, line in commands.items()}, 3)
-    unit = times.pop("`import tensorflow`")
-    for (name, time), given in zip(times.items(), (*[f"{len(copies)} crops"] * 2, ""), strict=True):
-        yield Row(name, given, f"{time:.2f} s", f"`import tensorflow`: {unit:.2f} s", unit / time)
-
-
-def memory(files: list[str], scratch: Path) -> Iterator[Row]:
-    """Embeds manifests that repeat the files. Nothing is remembered between rows."""
-    for count in MEMORY_SIZES:
-        manifest, out = scratch / "many.csv", scratch / "many.npz"
-        manifest.write_text(
-            "path\n" + "".join(f'"{files[n % len(files)]}"\n' for n in range(count))
-        )
-        _, seconds, peak = run_measured([*VREID, "embed", manifest, "-o", out, "-m", "fast"])
-        result = (
-            f"{seconds:.0f} s, {peak / 1e6:.0f} MB for a file of {out.stat().st_size / 1e6:.0f} MB"
-        )
-        yield Row(
-            "`vreid embed --model fast`", f"{count:,} rows that repeat {len(files)} files", result
-        )
+def prepare(bench: Bench) -> None:
+    for preset in ("default", "fast"):
+        vreid.Embedder(preset)
 
 
 def measure(bench: Bench) -> Iterator[Row]:
-    yield from start_up(bench.files(), bench.scratch)
-    yield from memory(bench.files(), bench.scratch)
+    (crops := bench.scratch / "crops").mkdir()
+    files = bench.files()[: bench.size(200, 3)]
+    copies = [shutil.copy(file, crops / f"{n}.jpg") for n, file in enumerate(files)]
+    search, given = ["search", copies[0], "--in", crops], f"a folder of {len(copies)} crops"
+    commands = {
+        ("`vreid search`", given): search,
+        ("`vreid search --model fast`", given): [*search, "--model", "fast"],
+        ("`vreid --help`", ""): ["--help"],
+    }
+    for (job, given), words in commands.items():
+        run = partial(subprocess.run, [*VREID, *words], check=True, capture_output=True)
+        time = median_seconds({"": run}, bench.size(3, 1), warm_up=False)[""]
+        yield Row(job, given, f"{time:.2f} s")
+
+    rows, out = bench.size(5000, 20), bench.scratch / "many.npz"
+    manifest = bench.repeating_manifest(rows)
+    _, time, peak = run_measured([*VREID, "embed", manifest, "-o", out, "--model", "fast"])
+    yield Row("`vreid embed --model fast`", f"{rows:,} rows", f"{time:.0f} s, {peak / 1e6:.0f} MB")

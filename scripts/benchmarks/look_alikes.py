@@ -9,6 +9,7 @@ import keras_vreid as vreid
 from keras_vreid.data.labels import label_codes
 from keras_vreid.matching import unit_vectors
 from keras_vreid.simulation import plan_traffic
+from scripts.benchmarks import Bench
 
 _KINDS, _VIEW_DIRECTIONS = 16, 256
 
@@ -16,17 +17,25 @@ _KINDS, _VIEW_DIRECTIONS = 16, 256
 class LookAlikes:
     """A Gaussian for each kind of vehicle, and one for how a vehicle's sightings differ."""
 
-    def __init__(self, folder: Path) -> None:
-        self.crops = vreid.simulate(folder / "drawn", vehicles=600, cameras=20, seed=301)
+    def __init__(self, bench: Bench) -> None:
+        vehicles = bench.size(600, 60)
+        self.crops = bench.simulated(vehicles, cameras=20, seed=301)
+        name = f"looks-{vehicles}-{vreid.read_card('fast').fingerprint}"
+        folder = bench.prepared(name, lambda out: self._fit(out / "fit.npz"))
+        with np.load(folder / "fit.npz") as fit:
+            centres, kinds, self._views = fit["centres"], fit["kinds"], fit["views"]
+        self._kinds = [centres[kinds == kind] for kind in kinds]
+        self._rng = np.random.default_rng(0)
+
+    def _fit(self, file: Path) -> None:
         vectors, codes = vreid.Embedder("fast").embed(self.crops), label_codes(self.crops.vehicle)
         centres = np.array([vectors[codes == code].mean(axis=0) for code in range(codes.max() + 1)])
-        kinds = kmeans2(centres, _KINDS, minit="++", seed=0)[1]
-        self._kinds = [centres[kinds == kind] for kind in kinds]
         _, lengths, directions = np.linalg.svd(vectors - centres[codes], full_matrices=False)
-        self._views = (lengths[:, None] * directions)[:_VIEW_DIRECTIONS] / (
-            len(codes) - len(centres)
-        ) ** 0.5
-        self._rng = np.random.default_rng(0)
+        views = (lengths[:, None] * directions)[:_VIEW_DIRECTIONS]
+        kinds = kmeans2(centres, _KINDS, minit="++", seed=0)[1]
+        np.savez(
+            file, centres=centres, kinds=kinds, views=views / (len(codes) - len(centres)) ** 0.5
+        )
 
     def vehicles(self, count: int) -> np.ndarray:
         drawn = np.empty((count, self._views.shape[1]), np.float32)
@@ -38,7 +47,7 @@ class LookAlikes:
         return drawn
 
     def seen(self, vehicles: np.ndarray) -> np.ndarray:
-        mixes = self._rng.standard_normal((len(vehicles), _VIEW_DIRECTIONS), np.float32)
+        mixes = self._rng.standard_normal((len(vehicles), len(self._views)), np.float32)
         return unit_vectors(vehicles + mixes @ self._views)
 
     def traffic(self, vehicles: int, cameras: int = 200) -> tuple[np.ndarray, vreid.Sightings]:

@@ -7,12 +7,10 @@ import numpy as np
 
 import keras_vreid as vreid
 from keras_vreid.data.labels import label_codes
-from keras_vreid.data.writing import write_manifest
 from keras_vreid.matching import unit_vectors
-from keras_vreid.matching.neighbours import all_neighbours
 from keras_vreid.simulation import plan_traffic
 from scripts.benchmarks import Bench, Row
-from scripts.harness import VREID, median_seconds, run_measured, run_peer
+from scripts.harness import median_seconds, run_measured, run_peer, seconds
 
 VALUES = 512
 RERANK_ALONE = (
@@ -49,9 +47,9 @@ def stand_in(
     return unit_vectors(vectors), vreid.Sightings(names, split=split, **columns)
 
 
-def against_peers(bench: Bench) -> Iterator[Row]:
+def measure(bench: Bench) -> Iterator[Row]:
     peer_python, folder = bench.peer_python, bench.scratch
-    vectors, data = stand_in(1678, 11_579, cameras=20, frames=6)
+    vectors, data = stand_in(*bench.size((1678, 11_579), (100, 800)), cameras=20, frames=6)
     case = {}
     for side, rows in (("q", data.split == "query"), ("g", data.split == "gallery")):
         case[side] = vectors[rows]
@@ -80,28 +78,10 @@ def against_peers(bench: Bench) -> Iterator[Row]:
     notes += f"; {peak / 1e6:.0f} MB against {peer['peak'] / 1e6:.0f}"
     rows.append(["`rerank`", "torchreid", peer["seconds"], float(output), notes])
 
-    jobs = {
-        "search": lambda: all_neighbours(vectors, 10, label_codes(data.camera)),
-        "fused": lambda: vreid.evaluate_embeddings(vectors, data, fuse=True),
-    }
-    times = median_seconds(jobs, 3)
-    rival = "our own search for 10 neighbours"
-    rows.append(["fit, fuse and score", rival, times["search"], times["fused"], "no labels"])
-    for job, rival, theirs, ours, note in rows:
-        given = "1,678 x 11,579, simulated"
-        yield Row(job, given, f"{ours:.3f} s; {note}", f"{rival}: {theirs:.3f} s", theirs / ours)
-
-
-def at_scale(bench: Bench) -> Iterator[Row]:
-    folder = bench.scratch
-    vectors, data = stand_in(10_000, 128_517, cameras=174, frames=1)
-    write_manifest(data, folder / "large.csv")
-    vreid.Embeddings(vectors, data.path).write(folder / "large.npz")
-    del vectors
-    for options in ([], ["--rerank", "--fuse"]):
-        command = [*VREID, "evaluate", folder / "large.csv", "--embeddings", folder / "large.npz"]
-        _, seconds, peak = run_measured([*command, *options])
-        job = " ".join(["vreid evaluate", *options])
+    for job, peer_name, theirs, ours, note in rows:
+        given = f"{len(case['q']):,} queries x {len(case['g']):,}, simulated"
         yield Row(
-            f"`{job}`", "10,000 x 128,517, simulated", f"{seconds:.0f} s, {peak / 1e9:.2f} GB"
+            job, given, f"{ours:.3f} s; {note}", f"{peer_name}: {theirs:.3f} s", theirs / ours
         )
+    time = seconds(lambda: vreid.evaluate_embeddings(vectors, data, fuse=True))
+    yield Row("fit fusion, and score with it", given, f"{time:.2f} s")

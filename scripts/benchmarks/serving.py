@@ -12,7 +12,10 @@ from scripts.c_loader import Loader
 
 
 def measure(bench: Bench) -> Iterator[Row]:
-    files, model = [Path(file).read_bytes() for file in bench.files()], vreid.from_preset("fast")
+    files, model = (
+        [Path(file).read_bytes() for file in bench.files()[: bench.size(400, 70)]],
+        vreid.from_preset("fast"),
+    )
     preprocessing = vreid.models.preprocessing_of(model)
     arrays = np.stack([preprocessing(decode_image(file)) for file in files])
     model.export(bench.scratch / "plain", verbose=False)
@@ -30,7 +33,7 @@ def measure(bench: Bench) -> Iterator[Row]:
             )
             yield Row(
                 "`fast` as a SavedModel, C loader",
-                f"JPEG bytes, batch {size}",
+                f"JPEG bytes, batch of {size}",
                 own,
                 f"`model.export` on arrays: {theirs}",
                 times[1] / times[0],

@@ -15,7 +15,7 @@ from scripts.harness import VREID, run_measured, seconds
 
 
 def measure(bench: Bench) -> Iterator[Row]:
-    source, folder = LookAlikes(bench.scratch), bench.scratch
+    source, folder = LookAlikes(bench), bench.scratch
     vectors, sightings = source.traffic(32_000)
     write_manifest(sightings[:100_000], folder / "large.csv")
     vreid.Embeddings(vectors[:100_000], sightings.path[:100_000]).write(folder / "large.npz")

@@ -1,4 +1,4 @@
-"""In the peers' environment: exports OSNet to ONNX, and times fast-reid and torchreid as shipped.
+"""In the peers' environment: times fast-reid and torchreid as shipped.
 
 Speed does not depend on the weights, so random ones serve.
 """
@@ -14,14 +14,9 @@ import fastreid_reference
 import torch
 import torchreid
 
-BATCH, BATCHES = 8, 4
+BATCHES = 4
 
 Extractor = Callable[[list[str]], object]
-
-
-def export_osnet(file: Path) -> None:
-    model = torchreid.models.build_model("osnet_ain_x1_0", 1, pretrained=False).eval()
-    torch.onnx.export(model, torch.zeros(1, 3, 208, 208), file, dynamo=False)
 
 
 def fastreid_veri() -> Extractor:
@@ -38,25 +33,26 @@ def torchreid_resnet50(scratch: Path) -> Extractor:
     )
 
 
-def images_a_second(extractor: Extractor, files: list[str]) -> float:
+def images_a_second(extractor: Extractor, files: list[str], batch: int) -> float:
     rates = []
-    for start in range(0, BATCH * BATCHES, BATCH):
+    for start in range(0, batch * BATCHES, batch):
         began = time.perf_counter()
-        extractor(files[start : start + BATCH])
-        rates.append(BATCH / (time.perf_counter() - began))
+        extractor(files[start : start + batch])
+        rates.append(batch / (time.perf_counter() - began))
     return statistics.median(rates[1:])
 
 
 @torch.no_grad()
-def main(scratch: Path) -> None:
-    export_osnet(scratch / "osnet.onnx")
+def main(scratch: Path, batch: int) -> None:
     extractors = {
         "fast-reid's VeRi model as shipped": fastreid_veri(),
         "torchreid's ResNet-50 as shipped": torchreid_resnet50(scratch),
     }
     files = json.loads((scratch / "files.json").read_text())
-    print(json.dumps({name: images_a_second(each, files) for name, each in extractors.items()}))
+    print(
+        json.dumps({name: images_a_second(each, files, batch) for name, each in extractors.items()})
+    )
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), int(sys.argv[2]))

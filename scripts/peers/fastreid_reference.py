@@ -7,7 +7,7 @@ import collections
 import collections.abc
 import json
 import sys
-import timeit
+import time
 import types
 from pathlib import Path
 
@@ -62,21 +62,13 @@ def main(folder: Path) -> None:
         def load(transform=transform):
             return torch.stack([transform(read_image(file)) for file in files])
 
-        images = load()
-        for statistics in ("random", "settled"):
-            if statistics == "settled":
-                settle_statistics(model, images)
-            np.save(folder / f"{name}-{statistics}.npy", model(images.clone()).numpy())
-            with torch.autocast("cpu", torch.bfloat16):
-                reduced = model(images.clone()).float().numpy()
-            np.save(folder / f"{name}-{statistics}-autocast.npy", reduced)
-            saved = {"model": model.state_dict(), "epoch": 59, "metric": np.float64(0.5)}
-            file = folder / f"{name}-{statistics}.pth"
-            torch.save(saved, file, _use_new_zipfile_serialization=name == "bot")
-        for mode in ("shipped", "autocast"):
-            with torch.autocast("cpu", torch.bfloat16, enabled=mode == "autocast"):
-                timings = timeit.repeat(lambda model=model: model(load()), number=1, repeat=3)
-            rates.setdefault(name, {})[mode] = len(files) / float(np.median(timings))
+        settle_statistics(model, load())
+        began = time.perf_counter()
+        embeddings = model(load())
+        rates[name] = len(files) / (time.perf_counter() - began)
+        np.save(folder / f"{name}.npy", embeddings.numpy())
+        saved = {"model": model.state_dict(), "epoch": 59, "metric": np.float64(0.5)}
+        torch.save(saved, folder / f"{name}.pth", _use_new_zipfile_serialization=name == "bot")
     print(json.dumps(rates))
 
 

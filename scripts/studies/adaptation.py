@@ -107,7 +107,7 @@ def main() -> None:
             columns.append([change(repeats) for repeats in cases.values()])
     header = ["fitted on", "scored on", *(f"`{model}`" for model in arguments.models)]
     rows = [[*case, *cells] for case, *cells in zip(cases, *columns, strict=True)]
-    GeneratedTable("adapting.md").write(header, rows)
+    GeneratedTable("methods.md", "site-fit").write(header, rows)
 
 
 if __name__ == "__main__":

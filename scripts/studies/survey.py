@@ -1,4 +1,4 @@
-"""Counts the junction's clips with each detector, and rewrites the table in docs/video.md."""
+"""Counts the junction's clips with each detector, and rewrites the table in docs/methods.md."""
 
 import argparse
 import tempfile
@@ -28,7 +28,7 @@ def main() -> None:
         share = f"{(over + under) / junction.vehicles:.1%}"
         rows.append([name, over, under, share, len(survey.crossings) - counts.total()])
         print(*rows[-1], errors, sep=" | ", flush=True)
-    GeneratedTable("video.md").write(HEADER, rows)
+    GeneratedTable("methods.md", "counting").write(HEADER, rows)
 
 
 if __name__ == "__main__":

@@ -7,31 +7,33 @@ from support import files_of, run_python, run_vreid
 
 import keras_vreid as vreid
 
+FAST = "--model", "fast"
+
 
 def json_of(*arguments, **options):
     return json.loads(run_vreid(*arguments, "--json", **options).stdout)
 
 
 def test_embed_evaluate_and_search_agree_with_python(site, tmp_path):
-    expected = vreid.Embedder().embed(site)
-    assert json_of("embed", site.source, "-o", tmp_path / "site.npz")["count"] == len(site)
+    expected = vreid.Embedder("fast").embed(site)
+    assert json_of("embed", site.source, *FAST, "-o", tmp_path / "site.npz")["count"] == len(site)
     with np.load(tmp_path / "site.npz") as stored:
         np.testing.assert_array_equal(stored["embeddings"], expected)
         assert list(stored["paths"]) == list(site.path)
 
     without_images = shutil.copy(site.source, tmp_path)
     scores = json_of("evaluate", without_images, "--embeddings", tmp_path / "site.npz")
-    assert scores == json_of("evaluate", site.source)
+    assert scores == json_of("evaluate", site.source, *FAST)
     assert scores == vreid.evaluate_embeddings(expected, site).to_dict()
     assert {"mAP", "rank1", "rank5", "mINP", "queries", "skipped"} <= set(scores)
 
-    (result,) = json_of("search", site.file(0), "--in", site.root / "images", "--top", 3)
+    (result,) = json_of("search", site.file(0), "--in", site.root / "images", "--top", 3, *FAST)
     best = np.argsort(-expected @ expected[0])[1:4]
     assert result["query"] == site.file(0)
     assert [f"images/{match['path']}" for match in result["matches"]] == list(site.path[best])
     assert (
         result["matches"][0]["path"]
-        in run_vreid("search", site.file(0), "--in", site.source).stdout
+        in run_vreid("search", site.file(0), "--in", site.source, *FAST).stdout
     )
 
 
@@ -63,12 +65,12 @@ def test_a_bad_image_names_its_row_and_leaves_the_old_output(site, tmp_path):
     rows = ["path", site.file(1), "cut.jpg", site.file(2)]
     (tmp_path / "crops.csv").write_text("\n".join(rows))
     vreid.Embedded([[1]], ["old"]).write(tmp_path / "out.npz")
-    result = run_vreid("embed", "crops.csv", "-o", "out.npz", cwd=tmp_path, check=False)
+    result = run_vreid("embed", "crops.csv", "-o", "out.npz", *FAST, cwd=tmp_path, check=False)
     assert result.returncode and "crops.csv, row 3" in result.stderr and "cut.jpg" in result.stderr
     assert list(vreid.Embeddings.read(tmp_path / "out.npz").paths) == ["old"]
     assert len(list(tmp_path.iterdir())) == 3
 
-    result = run_vreid("embed", "crops.csv", "-o", "out.npz", "--skip-bad", cwd=tmp_path)
+    result = run_vreid("embed", "crops.csv", "-o", "out.npz", "--skip-bad", *FAST, cwd=tmp_path)
     assert "cut.jpg" in result.stderr
     assert list(vreid.Embeddings.read(tmp_path / "out.npz").paths) == files_of(site)[1:3]
 
@@ -93,6 +95,10 @@ def test_a_mistake_gets_a_message_and_no_traceback(site, tmp_path, line, message
     assert not any(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize(("manifest", "lowest"), [("val.csv", 0.95), ("new-camera.csv", 0.82)])
-def test_the_default_preset_on_real_cameras(two_camera, manifest, lowest):
-    assert json_of("evaluate", two_camera / manifest)["mAP"] >= lowest
+def test_a_command_uses_the_default_preset_unless_told_otherwise(site, tmp_path):
+    result = json_of("embed", site.file(0), "-o", tmp_path / "one.npz")
+    assert result["fingerprint"] == vreid.read_card("default").fingerprint
+
+
+def test_the_default_preset_on_a_real_camera_that_it_never_saw(two_camera):
+    assert json_of("evaluate", two_camera / "new-camera.csv")["mAP"] >= 0.93

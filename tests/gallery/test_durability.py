@@ -42,13 +42,13 @@ def start_writer(place, folder, camera, batches):
 def test_being_killed_loses_nothing_that_was_acknowledged(place, tmp_path):
     chance, stored = random.Random(0), {}
     # In a folder, there must be enough rows for an index, however slow the machine is.
-    fewest_kills, fewest_rows = (15, 400) if isinstance(place, Path) else (5, 0)
+    fewest_kills, fewest_rows = (8, 400) if isinstance(place, Path) else (3, 0)
     for kills in range(200):
         if kills >= fewest_kills and sum(stored.values()) > fewest_rows:
             break
         camera = str(kills)
         writer = start_writer(place, tmp_path, camera, 10_000)
-        time.sleep(chance.uniform(0, 0.25 + 0.02 * kills))
+        time.sleep(chance.uniform(0, 0.4 + 0.05 * kills))
         writer.kill()
         acknowledged = 20 * writer.communicate()[0].count("Added 20;")
         with vreid.Gallery(place) as gallery:

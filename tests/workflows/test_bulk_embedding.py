@@ -10,7 +10,7 @@ import numpy as np
 import psutil
 import pyarrow.parquet
 import pytest
-from support import files_of, run_vreid
+from support import ROOT, files_of, run_python
 
 import keras_vreid as vreid
 
@@ -34,12 +34,15 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Ray is run on L
 def watched(tmp_path):
     (tmp_path / "sitecustomize.py").write_text(WATCHER)
     (tmp_path / "network.log").touch()
-    yield {"PYTHONPATH": str(tmp_path), "NETWORK_LOG": str(tmp_path / "network.log")}
+    yield {
+        "PYTHONPATH": f"{tmp_path}{os.pathsep}{ROOT}",
+        "NETWORK_LOG": str(tmp_path / "network.log"),
+    }
     assert (tmp_path / "network.log").read_text() == ""
 
 
 def test_a_killed_worker_loses_and_repeats_no_row(site, tmp_path, watched):
-    files, shards = files_of(site) * 30, tmp_path / "shards"
+    files, shards = files_of(site) * 12, tmp_path / "shards"
     (tmp_path / "crops.csv").write_text("\n".join(["path", *files]))
     arguments = [
         "embed",
@@ -49,7 +52,7 @@ def test_a_killed_worker_loses_and_repeats_no_row(site, tmp_path, watched):
         "--ray",
         "local",
         "--shard-size",
-        "100",
+        "40",
         "--model",
         "fast",
     ]
@@ -60,12 +63,12 @@ def test_a_killed_worker_loses_and_repeats_no_row(site, tmp_path, watched):
         family = psutil.Process(driver.pid).children(recursive=True)
         (worker,) = [p for p in family if "MapWorker" in "".join(p.cmdline())]
         worker.kill()
-        assert len(list(shards.glob("part-*"))) < len(files) // 100
+        assert len(list(shards.glob("part-*"))) < len(files) // 40
         sockets = [
             c for p in family if p is not worker and p.is_running() for c in p.net_connections()
         ]
         listening = {c.laddr.ip for c in sockets if c.status == "LISTEN"}
-        assert json.loads(driver.communicate(timeout=300)[0])["count"] == len(files)
+        assert json.loads(driver.communicate()[0])["count"] == len(files)
     assert listening <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"}
     stored, expected = (
         vreid.Embeddings.read(shards),
@@ -79,31 +82,29 @@ def test_a_killed_worker_loses_and_repeats_no_row(site, tmp_path, watched):
     )
 
 
-def test_a_rerun_skips_finished_shards_and_refuses_another_job(
-    site, tmp_path, small_model_folder, watched
-):
-    (tmp_path / "crops.csv").write_text("\n".join(["path", *files_of(site)[:25], "absent.jpg"]))
-    shards = tmp_path / "shards"
-    arguments = [
-        "embed",
-        tmp_path / "crops.csv",
-        "-o",
-        shards,
-        "--ray",
-        "local",
-        "--shard-size",
-        10,
-        "--model",
-        "fast",
-    ]
-    failed = run_vreid(*arguments, check=False, **watched)
-    assert "row 27" in failed.stderr
-    assert "Traceback" not in failed.stderr
+# Both runs share one cluster, which takes far longer to start than they do.
+RERUN = """
+import pathlib, sys, pytest, keras_vreid as vreid
+from keras_vreid.workflows.ray_cluster import connected
+
+manifest, shards = map(pathlib.Path, sys.argv[1:])
+with connected("local"):
+    with pytest.raises(vreid.InputError, match="row 27"):
+        vreid.embed_on_ray(manifest, shards, "fast", shard_size=10)
     with pytest.raises(vreid.InputError, match="unfinished"):
         vreid.Embeddings.read(shards)
     written = (shards / "part-000000.parquet").stat().st_mtime_ns
-    assert "absent.jpg" in run_vreid(*arguments, "--skip-bad", **watched).stderr
+    vreid.embed_on_ray(manifest, shards, "fast", shard_size=10, skip_bad=True)
     assert (shards / "part-000000.parquet").stat().st_mtime_ns == written
+"""
+
+
+def test_a_rerun_skips_finished_shards_and_refuses_another_job(
+    site, tmp_path, small_model_folder, watched
+):
+    manifest, shards = tmp_path / "crops.csv", tmp_path / "shards"
+    manifest.write_text("\n".join(["path", *files_of(site)[:25], "absent.jpg"]))
+    assert "absent.jpg" in run_python("-c", RERUN, manifest, shards, **watched).stderr
     assert list(vreid.Embeddings.read(shards).paths) == files_of(site)[:25]
     with pytest.raises(vreid.InputError, match="another fingerprint"):
-        vreid.embed_on_ray(tmp_path / "crops.csv", shards, small_model_folder, shard_size=10)
+        vreid.embed_on_ray(manifest, shards, small_model_folder, shard_size=10)
