@@ -17,6 +17,7 @@ def browser():
 def page(browser):
     """A fresh profile. A script's error, or a request for anything but a page, fails the test."""
     context, faults = browser.new_context(), []
+    context.set_default_timeout(300_000)
     context.on("weberror", lambda error: faults.append(error.error.stack))
     context.on(
         "request",

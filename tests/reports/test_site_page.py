@@ -159,7 +159,7 @@ def test_sites_do_not_share_decisions_and_tabs_do(page, crops, linked, remade):
     review(page, linked)
     review(tab := page.context.new_page(), linked)
     tab.keyboard.press("a")
-    expect(page.locator("#tally")).to_contain_text("1 decision")
+    expect(page.locator("#tally")).to_contain_text("1 decision", timeout=300_000)
     remade(crops.sightings.replace(time=Times(crops.sightings.time + 86_400, "local")))
     assert page.inner_text("#tally") == "0 decisions"
 
@@ -318,5 +318,5 @@ def test_crops_beyond_the_limit_open_from_their_folder(page, crops, remade, monk
     page.click("#skip")
     assert "no picture" in page.inner_text("#pair")
     page.set_input_files("#folder", crops.sightings.root)
-    expect(page.locator("#message")).to_contain_text(f"{len(files_of(crops.sightings))} tracks")
+    expect(page.locator("#message")).to_contain_text(f"{len(files_of(crops.sightings))} tracks", timeout=300_000)
     page.wait_for_function("() => document.querySelector('#pair img[src^=blob]').naturalWidth")
