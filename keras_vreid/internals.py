@@ -27,6 +27,12 @@ def origin(tensor: Any) -> tuple[Any, int, int]:
     return tuple(tensor._keras_history)
 
 
+def arguments_of(tensor: Any) -> list[Any]:
+    """Returns the symbolic tensors that went into the call which made this one."""
+    operation, call, _ = origin(tensor)
+    return operation._inbound_nodes[call].input_tensors
+
+
 def call_count(operation: Any) -> int:
     """Returns how many times an operation has been applied to symbolic tensors."""
     return len(operation._inbound_nodes)

@@ -36,7 +36,7 @@ def import_keras() -> ModuleType:
     """Imports Keras without TensorFlow's start-up chatter, unless the user set its log level."""
     if "keras" not in sys.modules and "TF_CPP_MIN_LOG_LEVEL" not in os.environ:
         os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
-        with _native_stderr_held():
+        with native_stderr_held():
             importlib.import_module("keras")
     return importlib.import_module("keras")
 
@@ -71,7 +71,7 @@ class _AfterKeras:
 
 
 @contextmanager
-def _native_stderr_held() -> Iterator[None]:
+def native_stderr_held(show_on_error: bool = True) -> Iterator[None]:
     """Shows what the block wrote to standard error only if it fails.
 
     TensorFlow writes its first lines from C++, before it reads its log level.
@@ -85,7 +85,7 @@ def _native_stderr_held() -> Iterator[None]:
             yield
         except Exception:
             held.seek(0)
-            os.write(original, held.read())
+            os.write(original, held.read() if show_on_error else b"")
             raise
         finally:
             os.dup2(original, 2)

@@ -163,8 +163,13 @@ def export(
         Path | None, Option("--out", "-o", help="A SavedModel goes to OUT/<next version>/.")
     ] = None,
     format: Annotated[
-        Literal["saved_model", "onnx", "openvino"], Option(help="saved_model is for TF Serving.")
+        Literal["saved_model", "onnx", "openvino", "litert"],
+        Option(help="saved_model is for TF Serving, and litert for phones and small boards."),
     ] = "saved_model",
+    precision: Annotated[
+        Literal["float32", "float16", "int8"] | None,
+        Option(help="For litert, where the default is float16."),
+    ] = None,
     zoo: Annotated[
         bool, Option("--zoo", help="Export every preset, by default to saved_models/serving.")
     ] = False,
@@ -173,11 +178,14 @@ def export(
     ] = False,
     json: options.Json = False,
 ) -> None:
-    """Export for TF Serving, ONNX Runtime or OpenVINO."""
-    if zoo and model is None and format == "saved_model":
+    """Export for TF Serving, ONNX Runtime, OpenVINO or LiteRT."""
+    if zoo and model is None and format == "saved_model" and precision in (None, "float32"):
         written = vreid.export_zoo(out or "saved_models/serving", allow_new_model=allow_new_model)
     elif model and out and not zoo:
-        written = {model: vreid.export(model, out, format, allow_new_model=allow_new_model)}
+        folder = vreid.export(
+            model, out, format, precision=precision, allow_new_model=allow_new_model
+        )
+        written = {model: folder}
     else:
         raise vreid.InputError("Give a model and -o DIR, or --zoo for every preset's SavedModel.")
     if json:

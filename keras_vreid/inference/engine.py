@@ -15,10 +15,11 @@ class Engine(Protocol):
     """Turns images into one flat row each. Every method is safe across threads.
 
     Attributes:
-        name, precision: What runs, for messages.
+        name: The engine's name, for messages.
+        precision: The precision that it runs in.
         fingerprint: The model's.
         preprocessing: The model's, or None if the engine leaves that to a server.
-        features: Values in a row.
+        features: The length of a row: the embedding size.
         batch_size: The most images that `run` should be given at once.
         normalizes: Whether rows are unit vectors already, so that raw ones cannot be had.
     """
@@ -47,10 +48,15 @@ class LocalEngine:
     """A base for engines that decode and resize in this process, as nearly all do.
 
     A subclass sets the protocol's other attributes, and gives `run`.
+
+    Attributes:
+        takes_iterators: Whether `run` also takes an iterator of any length, so that one image is
+            prepared while another runs.
     """
 
     preprocessing: Preprocessing
     normalizes = False
+    takes_iterators = False
 
     def decode(self, file: bytes, name: str) -> Pixels:
         return decode_image(file, name)

@@ -3,6 +3,7 @@
 import os
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from keras_vreid.errors import InputError
 from keras_vreid.inference.address import is_address
@@ -10,13 +11,15 @@ from keras_vreid.inference.embedder import Embedder
 from keras_vreid.model_choice import StoredModel
 from keras_vreid.startup import import_keras
 from keras_vreid.zoo.card import Card
-from keras_vreid.zoo.presets import from_preset, locate
+from keras_vreid.zoo.catalog import list_presets
+from keras_vreid.zoo.presets import from_preset, locate, read_card
 from keras_vreid.zoo.weights import standalone_files
 
 
-def pack(embedder: Embedder) -> StoredModel:
-    """A served model has no weights to copy, so its address is kept."""
-    model, identity = embedder.model, (embedder.fingerprint, embedder.features)
+def pack(embedder: Embedder, snapshot: Any = None) -> StoredModel:
+    """Copies an embedder's model, or `snapshot` in its place. Of a server, it keeps the address."""
+    model = embedder.model if snapshot is None else snapshot
+    identity = embedder.fingerprint, embedder.features
     if isinstance(model, StoredModel):
         return model
     if is_address(model):
@@ -33,6 +36,27 @@ def pack(embedder: Embedder) -> StoredModel:
     if card.fingerprint != embedder.fingerprint:
         raise InputError("The model has changed since its `Embedder` was made. Make a new one.")
     return StoredModel(*identity, card.name, files=files or {})
+
+
+def pack_to_send(embedder: Embedder, snapshot: Any) -> StoredModel:
+    """As `pack`, but a preset goes by its name alone: every installation has it."""
+    if isinstance(embedder.model, str) and embedder.model in list_presets():
+        return StoredModel(embedder.fingerprint, embedder.features, read_card(embedder.model).name)
+    return pack(embedder, snapshot)
+
+
+def unpack_sent(model: StoredModel, engine: str, precision: Any) -> Embedder:
+    """Loads what `pack_to_send` gave, and checks that it is the same model."""
+    if model.files:
+        embedder = unpack(model, engine, precision)
+    else:
+        embedder = Embedder(model.address or model.name, engine=engine, precision=precision)
+    if embedder.fingerprint != model.fingerprint:
+        raise InputError(
+            f"The pickled model is {model.fingerprint}, but {model.name} is "
+            f"{embedder.fingerprint} here."
+        )
+    return embedder
 
 
 def unpack(model: StoredModel, engine: str, precision: str) -> Embedder:

@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Callable, Iterable, Iterator, Sized
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from functools import partial
 from typing import Any
 
@@ -20,7 +20,7 @@ from keras_vreid.data.reading import read_sightings
 from keras_vreid.data.sightings import Sightings
 from keras_vreid.data.vectors import unit_vectors
 from keras_vreid.errors import ImageError, InputError
-from keras_vreid.inference.engine import Batch, Engine
+from keras_vreid.inference.engine import Batch, Engine, LocalEngine
 from keras_vreid.progress import progress_bar
 from keras_vreid.threads import in_order
 
@@ -57,6 +57,24 @@ def embed_images(
     return output[:filled]
 
 
+def embed_crops(engine: Engine, crops: Iterator[Pixels]) -> Batch:
+    """Returns a unit row for each of a few crops, as soon as it can."""
+    prepared = map(engine.prepare, crops)
+    if isinstance(engine, LocalEngine) and engine.takes_iterators:
+        parts = [engine.run(prepared)]  # type: ignore[arg-type]
+    else:
+        batches = iter(lambda: list(itertools.islice(prepared, engine.batch_size)), [])
+        parts = [engine.run(batch) for batch in batches]
+    embeddings = np.concatenate([np.empty((0, engine.features), np.float32), *parts])
+    _require_finite(embeddings, range(len(embeddings)))
+    return unit_vectors(embeddings)
+
+
+def _require_finite(embeddings: Batch, positions: Sequence[int]) -> None:
+    if not (finite := np.isfinite(embeddings).all(axis=1)).all():
+        raise InputError(f"The model gives NaN or infinity for image {positions[finite.argmin()]}.")
+
+
 def _embed_batch(engine: Engine, batch: list[tuple[int, Reader]]) -> tuple[Batch, Failures]:
     images: list[Any] = []
     positions: list[int] = []
@@ -71,8 +89,7 @@ def _embed_batch(engine: Engine, batch: list[tuple[int, Reader]]) -> tuple[Batch
     if not positions:
         return np.empty((0, engine.features), dtype=np.float32), failed
     embeddings = engine.run(images)
-    if not (finite := np.isfinite(embeddings).all(axis=1)).all():
-        raise InputError(f"The model gives NaN or infinity for image {positions[finite.argmin()]}.")
+    _require_finite(embeddings, positions)
     return embeddings, failed
 
 

@@ -5,7 +5,9 @@ from keras_vreid.models.contract import preprocessing_of
 from keras_vreid.models.detr import DETR
 from keras_vreid.models.heads import DirectionalHead, Ensemble, PooledHead
 from keras_vreid.models.ibn import ResNetIBN
+from keras_vreid.models.input_size import with_input_size
 from keras_vreid.models.joined import Joined
+from keras_vreid.models.parts import trunk_of, trunks_of
 from keras_vreid.models.qd_dlf import ADFLN, DDFLN, FDLF, HDFLN, QDDLF, VDFLN, ShortDenseTrunk
 from keras_vreid.models.resnet import ResNet
 from keras_vreid.models.segmenter import Segmenter
@@ -37,5 +39,8 @@ __all__ = [
     "list_trunks",
     "preprocessing_of",
     "register_trunk",
+    "trunk_of",
+    "trunks_of",
     "verification_head",
+    "with_input_size",
 ]

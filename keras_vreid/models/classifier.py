@@ -3,7 +3,8 @@
 import keras
 from keras import layers
 
-from keras_vreid.errors import InputError, require_choice
+from keras_vreid.errors import require_choice
+from keras_vreid.models.applications import application
 from keras_vreid.models.resnet import ResNet
 
 # The paper's two at their published sizes, and one that trains in minutes on a CPU.
@@ -32,22 +33,7 @@ def Classifier(
         features = ResNet(18, stages=3, input_size=side, weights=weights)(images)
     else:
         prepared = getattr(keras.applications, trunk).preprocess_input(images)
-        features = _application(trunk, side, weights)(prepared)
+        build = keras.applications.VGG16 if trunk == "vgg16" else keras.applications.InceptionV3
+        features = application(build, input_size=side, weights=weights)(prepared)
     logits = layers.Dense(classes, kernel_initializer="zeros", name="classify")
     return keras.Model(images, logits(layers.GlobalAveragePooling2D()(features)), name=trunk)
-
-
-def _application(trunk: str, side: int, weights: str | None) -> keras.Model:
-    build = keras.applications.VGG16 if trunk == "vgg16" else keras.applications.InceptionV3
-    try:
-        network = build(include_top=False, weights=weights, input_shape=(side, side, 3))
-    except Exception as error:  # Keras reports a failed download as a bare Exception.
-        raise InputError(
-            f"{trunk} could not be built with the weights {weights!r}. Offline, give the path of "
-            f"Keras's weights file as `weights`. Cause: {error}"
-        ) from error
-    for layer in network.layers:
-        if isinstance(layer, layers.BatchNormalization):
-            # At Keras's 0.99, the statistics would lag behind a run of a few hundred steps.
-            layer.momentum = 0.9
-    return network

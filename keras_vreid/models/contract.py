@@ -1,13 +1,13 @@
 """What makes a Keras model an embedding model: RGB in 0-255 in, one flat vector out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, get_args
 
 import keras
 
 from keras_vreid.data.images import Preprocessing, Resampling
 from keras_vreid.errors import InputError, require_choice
-from keras_vreid.internals import all_layers, declared_output_shape
+from keras_vreid.internals import all_layers
 from keras_vreid.layers.base import Tensor
 from keras_vreid.layers.marks import BicubicInput, Tolerance
 
@@ -111,43 +111,3 @@ def is_segmenter(model: Any) -> bool:
     ]
     size = shapes[0][:2] if shapes else ()
     return None not in size and shapes == [(*size, 3), (*size, 1)]
-
-
-def with_precision(
-    model: keras.Model, policy: str, substitutes: Mapping[type, type] | None = None
-) -> keras.Model:
-    """Returns a copy of `model`, weights included, that computes under a Keras dtype policy.
-
-    `substitutes` maps layer classes to others with the same settings and weights.
-    """
-
-    def clone(layer: keras.Operation) -> keras.Operation:
-        kind: Any = (substitutes or {}).get(type(layer), type(layer))
-        if kind is keras.layers.Lambda:
-            # Its config holds code, which Keras rightly refuses to load. The function is at hand.
-            parts = layer.function, declared_output_shape(layer), layer.mask, layer.arguments
-            return kind(*parts, name=layer.name, dtype=policy)
-        try:
-            copy = kind.from_config(layer.get_config())
-        except (NotImplementedError, TypeError) as error:
-            raise InputError(
-                f"The layer {layer.name} cannot be rebuilt from its `get_config`. Make that return "
-                f"every argument of {type(layer).__name__}."
-            ) from error
-        # A bare `keras.ops` call is an operation too, but follows its inputs' precision.
-        if isinstance(copy, keras.layers.Layer):
-            for part in all_layers(copy):
-                part.dtype_policy = policy
-            copy.trainable = layer.trainable
-        return copy
-
-    copy = keras.models.clone_model(model, clone_function=clone, recursive=True)
-    copy.set_weights(model.get_weights())
-    return copy
-
-
-def in_float32(model: keras.Model) -> keras.Model:
-    """Returns `model` if it computes in float32, and otherwise a copy that does."""
-    if all(layer.compute_dtype == "float32" for layer in all_layers(model)):
-        return model
-    return with_precision(model, "float32")

@@ -7,7 +7,7 @@ import numpy as np
 from keras import layers
 
 from keras_vreid.internals import all_layers, call_count, readers
-from keras_vreid.models.contract import with_precision
+from keras_vreid.models.copying import with_precision
 
 
 def fold_batch_norm(model: keras.Model) -> keras.Model:

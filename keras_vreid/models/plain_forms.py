@@ -12,7 +12,8 @@ from keras import layers, ops
 
 from keras_vreid.internals import all_layers
 from keras_vreid.layers.base import Tensor
-from keras_vreid.models.contract import with_precision
+from keras_vreid.models.convolutions import avoid_xla, needs_xla
+from keras_vreid.models.copying import with_precision
 
 
 def in_plain_forms(model: keras.Model) -> keras.Model:
@@ -23,13 +24,16 @@ def in_plain_forms(model: keras.Model) -> keras.Model:
         layers.LayerNormalization: _LayerNormalization,
         layers.Dense: _Dense,
         layers.Activation: _Activation,
+        layers.Conv2D: _Conv2D,
     }
-    return with_precision(model, "float32", substitutes)
+    copy = with_precision(model, "float32", substitutes)
+    avoid_xla(copy)
+    return copy
 
 
 def _has_plainer_form(layer: Any) -> bool:
     is_gelu = getattr(layer, "activation", None) is keras.activations.gelu
-    return is_gelu or type(layer) is layers.LayerNormalization
+    return is_gelu or type(layer) is layers.LayerNormalization or needs_xla(layer)
 
 
 class _LayerNormalization(layers.LayerNormalization):
@@ -53,6 +57,10 @@ class _PlainGelu:
 
 
 class _Dense(_PlainGelu, layers.Dense):
+    pass
+
+
+class _Conv2D(_PlainGelu, layers.Conv2D):
     pass
 
 

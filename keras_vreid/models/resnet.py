@@ -82,5 +82,5 @@ def convolve(x: Tensor, filters: int, kernel: int, stride: int, name: str, norm:
     return batch_norm(norm)(x)
 
 
-def batch_norm(name: str) -> layers.BatchNormalization:
-    return layers.BatchNormalization(momentum=0.9, epsilon=1e-5, name=name)
+def batch_norm(name: str, **options: str) -> layers.BatchNormalization:
+    return layers.BatchNormalization(momentum=0.9, epsilon=1e-5, name=name, **options)

@@ -17,7 +17,7 @@ from keras_vreid.layers.context import Mirror
 from keras_vreid.layers.directional_pooling import POOLINGS
 from keras_vreid.layers.familiarity import Familiarity
 from keras_vreid.layers.site_correction import SiteCorrection
-from keras_vreid.models.contract import with_precision
+from keras_vreid.models.copying import with_precision
 
 # A map with fewer cells a side than this says too little about where things are.
 _FEWEST_CELLS = 7

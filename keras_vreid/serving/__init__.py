@@ -1,1 +1,1 @@
-"""Exports for TF Serving, ONNX and OpenVINO. These need Keras on the TensorFlow backend."""
+"""Exports for TF Serving, ONNX, OpenVINO and LiteRT. These need the TensorFlow backend."""

@@ -10,12 +10,12 @@ import keras
 import tensorflow as tf
 
 from keras_vreid.errors import InputError
-from keras_vreid.internals import with_constant_weights
 from keras_vreid.layers.base import Tensor
-from keras_vreid.models.contract import with_precision
+from keras_vreid.models.copying import with_precision
 from keras_vreid.models.folding import fold_batch_norm
 from keras_vreid.models.plain_forms import in_plain_forms
 from keras_vreid.models.siamese import embedding_network, is_siamese, verification_head
+from keras_vreid.serving.tracing import Converter, failing_layer, frozen
 from keras_vreid.zoo.presets import ModelName, from_preset, locate, read_card
 from keras_vreid.zoo.storage import VERIFICATION_FILE, describe, load_verification_head
 
@@ -48,13 +48,17 @@ class Network:
     @cached_property
     def raw(self) -> Callable[[Tensor], Tensor]:
         """From resized images to the model's own output."""
-        return _frozen(in_plain_forms(fold_batch_norm(self._model)), self._images)
+        return frozen(self._simplified, self._images)
+
+    @cached_property
+    def _simplified(self) -> keras.Model:
+        return in_plain_forms(fold_batch_norm(self._model))
 
     @cached_property
     def verify(self) -> Callable[..., Tensor] | None:
         """From two batches of raw embeddings to (n, 2), if the model has a verification head."""
         side = tf.TensorSpec((None, self.card.features))
-        return None if self._head is None else _frozen(self._head, side, side)
+        return None if self._head is None else frozen(self._head, side, side)
 
     def finish(self, raw: Tensor) -> Tensor:
         """Returns unit vectors or, for a segmenter, (n, height, width) probabilities."""
@@ -62,23 +66,26 @@ class Network:
             return raw[..., 0]
         return tf.math.l2_normalize(raw, axis=1, epsilon=1e-36)
 
-    def on_arrays(self) -> Any:
-        """Returns a function from `images` to the finished output, for ONNX and OpenVINO."""
-        raw = self.raw
-        return tf.function(
-            lambda images: {self.output: self.finish(raw(images))},
-            input_signature=[self._images],
-            autograph=False,
-        )
+    def converted(self, format: str, convert: Converter) -> Any:
+        """Returns what `convert` makes of a function from `images` to the finished output.
 
-
-def _frozen(model: keras.Model, *inputs: Any) -> Callable[..., Tensor]:
-    """With constant weights, the runtime fuses more, and reorders each kernel only once."""
-
-    def call(*tensors: Tensor) -> Tensor:
-        outputs = model(list(tensors) if tensors[1:] else tensors[0], training=False)
-        return keras.tree.flatten(outputs)[0]
-
-    traced = tf.function(call, jit_compile=False).get_concrete_function(*inputs)
-    frozen = with_constant_weights(traced)
-    return lambda *tensors: frozen(*tensors)[0]
+        If that fails, the error names the layer that is to blame.
+        """
+        model = self._simplified
+        try:
+            raw = self.raw
+            return convert(
+                tf.function(
+                    lambda images: {self.output: self.finish(raw(images))},
+                    input_signature=[self._images],
+                    autograph=False,
+                )
+            )
+        except Exception as error:  # Converters have no common base class for their failures.
+            layer, cause = failing_layer(model, convert) or (None, error)
+            what = f'the layer "{layer.name}" ({type(layer).__name__})' if layer else "this model"
+            reason = " ".join(str(cause).split())[:300]
+            raise InputError(
+                f"{format} cannot hold {what}: {reason.rstrip('.')}. "
+                "Write it with other operations, or choose another format."
+            ) from error

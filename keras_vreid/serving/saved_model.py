@@ -25,6 +25,7 @@ Signature = tuple[Callable[..., Outputs], list[Any]]
 
 
 def write_saved_model(network: Network, folder: Path) -> None:
+    network.converted("A SavedModel", lambda function: function)
     archive = keras.export.ExportArchive()
     signatures = _signatures(network)
     for name, (function, inputs) in signatures.items():

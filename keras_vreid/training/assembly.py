@@ -1,4 +1,4 @@
-"""Builds what a recipe describes: the network, its batches, its losses and its optimizer."""
+"""Builds what a recipe describes: its batches, and a model with its losses."""
 
 import logging
 from dataclasses import replace
@@ -14,14 +14,12 @@ from keras_vreid.data.images import Preprocessing, Size
 from keras_vreid.data.labels import label_codes
 from keras_vreid.data.sightings import Sightings
 from keras_vreid.inference.embedder import Embedder
-from keras_vreid.internals import all_layers
 from keras_vreid.layers import augmentation
 from keras_vreid.layers.background import RandomBackground
 from keras_vreid.layers.base import Tensor
-from keras_vreid.layers.transformer import SelfAttention
+from keras_vreid.layers.embedding import CosineClassifier
 from keras_vreid.matching.neighbours import all_neighbours
-from keras_vreid.models.contract import with_precision
-from keras_vreid.models.trunks import trunk_options
+from keras_vreid.models.copying import with_precision
 from keras_vreid.training.backgrounds import backgrounds_from_crops, backgrounds_from_scenes
 from keras_vreid.training.datasets import (
     BatchStream,
@@ -31,12 +29,20 @@ from keras_vreid.training.datasets import (
     needs_masks,
 )
 from keras_vreid.training.drift import Drift
-from keras_vreid.training.losses import Contrastive, HardTriplet, Identification, penalty, spread
+from keras_vreid.training.losses import (
+    ArcFace,
+    Circle,
+    CircleSoftmax,
+    Contrastive,
+    HardTriplet,
+    Identification,
+    penalty,
+    spread,
+)
+from keras_vreid.training.optimizers import build_optimizer, optimizer_settings, penalize
 from keras_vreid.training.recipe import (
     AugmentSettings,
     BatchSettings,
-    ModelSettings,
-    OptimizerSettings,
     Recipe,
 )
 from keras_vreid.training.samplers import (
@@ -47,36 +53,13 @@ from keras_vreid.training.samplers import (
     Sampler,
 )
 from keras_vreid.training.simulated import simulated_vehicles, stacked
-from keras_vreid.zoo.presets import from_preset
 
 _SIAMESE_OUTPUTS = ("id_a", "id_b", "same")
+_COSINE_LOSSES = ("arcface", "circle_softmax")
 # A vehicle's look-alikes are drawn from this many times as many as a group needs.
 _LOOK_ALIKE_CHOICE = 4
 
 logger = logging.getLogger(__name__)
-
-
-def starting_model(spec: ModelSettings) -> keras.Model:
-    """Builds the network that a recipe names, or loads its preset."""
-    options: dict[str, Any] = {
-        "width": spec.width,
-        "input_size": spec.input_size,
-        "init_std": spec.init_std or None,
-    }
-    if spec.start in models.list_trunks():
-        options |= {"stages": spec.stages, "blocks": spec.blocks}
-        own = options.keys() & {"input_size", *trunk_options(spec.start)}
-        trunk = models.build_trunk(spec.start, **{name: options[name] for name in own})
-        if spec.head in ("average", "gem", "centre"):
-            return models.PooledHead(trunk, spec.head, neck=spec.neck)
-        grid = None if trunk.output.shape[1] % 4 else 4
-        return models.DirectionalHead(trunk, spec.head, grid=grid, neck=spec.neck)
-    if spec.start == "fdlf":
-        return models.FDLF(spec.features, **options)
-    if spec.start == "qd-dlf":
-        joined = models.QDDLF(spec.head, **options)
-        return joined.layers[-1] if len(spec.head) == 1 else joined
-    return from_preset(spec.start)
 
 
 def recipe_batches(
@@ -136,7 +119,7 @@ def _identity_sampler(spec: BatchSettings, sightings: Sightings, per_batch: int)
 def augmentations(
     spec: AugmentSettings, sightings: Sightings, size: Size, seed: int
 ) -> list[layers.Layer]:
-    """Returns the layers for images of `size`. `sightings` lend backgrounds, by default."""
+    """Returns the layers for images of `size`. Backgrounds default to parts of `sightings`."""
     geometry = spec.mirror, spec.rotation, spec.shear, spec.zoom, spec.shift
     steps = [
         any(geometry) and augmentation.RandomViewpoint(*geometry),
@@ -156,7 +139,7 @@ def _replacement(spec: AugmentSettings, sightings: Sightings, size: Size, seed: 
     if len(scenes := backgrounds_from_crops(sightings, size, seed)):
         return RandomBackground(scenes, spec.background)
     logger.warning(
-        "No crop has a vehicle-free part to lend, so backgrounds are not replaced. "
+        "No crop has a vehicle-free part to use, so backgrounds are not replaced. "
         "Give a folder of empty scenes as `augment.scenes`."
     )
     return None
@@ -164,7 +147,8 @@ def _replacement(spec: AugmentSettings, sightings: Sightings, size: Size, seed: 
 
 def _loss_weights(recipe: Recipe) -> dict[str, float]:
     spec = recipe.loss
-    weights = {"contrastive": spec.contrastive, "triplet": spec.triplet, "drift": spec.drift}
+    names = "contrastive", "triplet", "circle", "drift", *_COSINE_LOSSES
+    weights = {name: getattr(spec, name) for name in names}
     if spec.verification:
         shares = spec.identification / 2, spec.identification / 2, spec.verification
         weights |= dict(zip(_SIAMESE_OUTPUTS, shares, strict=True))
@@ -178,13 +162,12 @@ def training_model(network: keras.Model, vehicles: int, steps: int, recipe: Reci
 
     `vehicles` counts the real ones.
     """
-    spec, weights = recipe.loss, _loss_weights(recipe)
+    spec, classes = recipe.loss, vehicles + recipe.simulation.vehicles
     inputs = keras.Input(network.inputs[0].shape[1:])
     heads = {}
     if spec.drift:
-        embeddings, heads["drift"] = Drift(
-            network, with_precision(network, network.layers[-1].dtype_policy.name), name="drift"
-        )(inputs)
+        start = with_precision(network, network.layers[-1].dtype_policy.name)
+        embeddings, heads["drift"] = Drift(network, start, name="drift")(inputs)
     else:
         embeddings = keras.tree.flatten(network(inputs))[0]
     if spec.verification:
@@ -193,63 +176,48 @@ def training_model(network: keras.Model, vehicles: int, steps: int, recipe: Reci
         heads = dict(zip(_SIAMESE_OUTPUTS, siamese.outputs, strict=True))
     elif spec.identification:
         initializer = keras.initializers.RandomNormal(stddev=0.01)
-        classes = vehicles + recipe.simulation.vehicles
         classifier = layers.Dense(classes, kernel_initializer=initializer, name="identify")
         heads["identification"] = classifier(layers.Dropout(spec.dropout)(embeddings))
+    if spec.arcface or spec.circle_softmax:
+        cosines = CosineClassifier(classes, name="cosines")(
+            layers.Dropout(spec.dropout)(embeddings)
+        )
+        heads |= {n: layers.Identity(name=n, dtype="float32")(cosines) for n in _COSINE_LOSSES}
     outputs = {
         n: heads[n] if n in heads else layers.Identity(name=n)(embeddings)
-        for n in (*weights, "embedding")
+        for n in (*_loss_weights(recipe), "embedding")
     }
     model = keras.Model(inputs, outputs)
+    compile_by_recipe(model, network, vehicles, steps, recipe)
+    return model
 
+
+def compile_by_recipe(
+    model: keras.Model,
+    network: keras.Model,
+    vehicles: int,
+    steps: int,
+    recipe: Recipe,
+    first_step: int = 0,
+) -> None:
+    """Gives a `training_model` its losses, and a new optimizer that starts at `first_step`."""
+    spec, weights = recipe.loss, _loss_weights(recipe)
     own = {
+        "arcface": ArcFace(spec.arcface_margin, spec.scale, spec.label_smoothing),
+        "circle": Circle(spec.circle_margin, spec.scale),
+        "circle_softmax": CircleSoftmax(spec.circle_margin, spec.scale, spec.label_smoothing),
         "contrastive": Contrastive(spec.temperature, vehicles if recipe.simulation.vehicles else 0),
         "drift": penalty,
-        "triplet": HardTriplet(spec.margin),
+        "triplet": HardTriplet(spec.margin, spec.soft_margin, spec.normalize),
         "same": keras.losses.SparseCategoricalCrossentropy(),
     }
     identification = Identification(spec.label_smoothing, from_logits=not spec.verification)
     losses = {name: own.get(name, identification) for name in weights}
-    optimizer = build_optimizer(optimizer_settings(recipe, network), steps, model.trainable_weights)
-    if spec.classifier_l2 and (spec.identification or spec.verification):
-        _penalize(model.get_layer("identify").kernel, spec.classifier_l2)
+    optimizer = build_optimizer(
+        optimizer_settings(recipe, network), model, network, steps, first_step
+    )
+    if spec.classifier_l2:
+        penalize(model.get_layer("identify").kernel, spec.classifier_l2)
     if any(layer.compute_dtype == "float16" for layer in network.layers):
         optimizer = keras.optimizers.LossScaleOptimizer(optimizer)
     model.compile(optimizer, losses, weights, metrics={"embedding": spread})
-    return model
-
-
-def optimizer_settings(recipe: Recipe, network: keras.Model) -> OptimizerSettings:
-    """Returns the recipe's optimizer, at the rate that this network gets."""
-    spec = recipe.optimizer
-    if any(isinstance(layer, SelfAttention) for layer in all_layers(network)):
-        return replace(spec, learning_rate=spec.learning_rate * spec.transformer_factor)
-    return spec
-
-
-def build_optimizer(
-    spec: OptimizerSettings, steps: int, weights: list[Any]
-) -> keras.optimizers.Optimizer:
-    """Returns the optimizer for a run of `steps`. Weight decay applies to kernels alone."""
-    rate: Any = spec.learning_rate
-    if spec.schedule == "cosine":
-        warmup = max(1, round(spec.warmup * steps))
-        rate = keras.optimizers.schedules.CosineDecay(
-            rate / warmup, max(1, steps - warmup), warmup_target=rate, warmup_steps=warmup
-        )
-    elif spec.schedule == "step":
-        drop = round(spec.drop_at * steps) - 1
-        rate = keras.optimizers.schedules.PiecewiseConstantDecay([drop], [rate, rate / 10])
-    if spec.name == "adamw":
-        optimizer = keras.optimizers.AdamW(rate, spec.weight_decay, beta_1=spec.momentum)
-        optimizer.exclude_from_weight_decay([w for w in weights if len(w.shape) < 2])
-        return optimizer
-    # Keras's own `weight_decay` bypasses the momentum, unlike the papers'.
-    for weight in weights:
-        if spec.weight_decay and len(weight.shape) > 1:
-            _penalize(weight, spec.weight_decay)
-    return keras.optimizers.SGD(rate, spec.momentum)
-
-
-def _penalize(weight: Any, alpha: float) -> None:
-    weight.regularizer = keras.regularizers.L2(alpha / 2)

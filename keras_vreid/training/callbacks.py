@@ -8,10 +8,13 @@ from keras_vreid.data.reading import Data, read_sightings
 from keras_vreid.errors import InputError
 from keras_vreid.inference.engines.keras_engine import KerasEngine
 from keras_vreid.inference.streaming import embed_images
+from keras_vreid.layers import CosineClassifier
 from keras_vreid.matching.evaluation import evaluate_embeddings
 from keras_vreid.matching.protocol import has_matches, scored_rows
 from keras_vreid.matching.scores import Scores
+from keras_vreid.models.parts import without_classifier
 from keras_vreid.models.siamese import embedding_network
+from keras_vreid.training.losses import Identification
 
 
 class RetrievalScores(keras.callbacks.Callback):
@@ -21,8 +24,8 @@ class RetrievalScores(keras.callbacks.Callback):
 
     Args:
         data: Labelled sightings of vehicles that are not in training.
-        network: The embedding model, where the fitted model has other heads. A `Siamese`
-            model's is found without it.
+        network: The embedding model, if the fitted model has several outputs. A `Siamese` model's
+            is found without it, and so is the embedding that a classifier's last layer takes.
     """
 
     def __init__(self, data: Data, network: keras.Model | None = None) -> None:
@@ -38,7 +41,10 @@ class RetrievalScores(keras.callbacks.Callback):
 
     def on_train_begin(self, logs: dict[str, Any] | None = None) -> None:
         if self._network is None:
-            self._engine = KerasEngine(embedding_network(self.model))
+            network = embedding_network(self.model)
+            if network is self.model and _is_classifier(network):
+                network = without_classifier(network)
+            self._engine = KerasEngine(network)
 
     def score(self) -> Scores:
         """Scores the network's present weights."""
@@ -50,3 +56,14 @@ class RetrievalScores(keras.callbacks.Callback):
         if logs is not None:
             scores = self.score()
             logs.update(val_mAP=scores.mAP, val_rank1=float(scores.cmc[0]))
+
+
+def _is_classifier(model: keras.Model) -> bool:
+    """Says whether the model's output is a score for each training vehicle."""
+    last = model.layers[-1]
+    if isinstance(last, CosineClassifier | keras.layers.Softmax):
+        return True
+    return getattr(last, "activation", None) is keras.activations.softmax or any(
+        isinstance(loss, Identification) or "crossentropy" in str(getattr(loss, "fn", loss)).lower()
+        for loss in keras.tree.flatten(model.loss)
+    )

@@ -1,6 +1,8 @@
 """One file that holds all that a killed run needs to go on."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -43,19 +45,28 @@ class Checkpoint:
         with atomic_file(self.file) as staging:
             save_file(tensors, staging, {"progress": progress})
 
+    def read_progress(self) -> None:
+        """Loads the history and the kept weights."""
+        with self._opened() as stored:
+            self.kept = [stored.get_tensor(f"kept/{n}") for n in range(len(self.kept))]
+            progress = json.loads(stored.metadata()["progress"])
+        self.kept_epoch, self.kept_score, self.history = progress
+
     def restore(self, model: keras.Model) -> None:
-        """Loads the weights, the optimizer with its place in the schedule, and the history."""
+        """Loads the weights, and the optimizer with its place in the schedule."""
+        with self._opened() as stored:
+            for number, variable in enumerate(_state(model)):
+                variable.assign(stored.get_tensor(f"state/{number}"))
+
+    @contextmanager
+    def _opened(self) -> Iterator[Any]:
         try:
             with safe_open(self.file, "np") as stored:
-                for number, variable in enumerate(_state(model)):
-                    variable.assign(stored.get_tensor(f"state/{number}"))
-                self.kept = [stored.get_tensor(f"kept/{n}") for n in range(len(self.kept))]
-                progress = json.loads(stored.metadata()["progress"])
+                yield stored
         except (SafetensorError, ValueError, KeyError) as error:
             raise InputError(
                 f"{self.file} cannot be resumed from ({error}). Delete it to start again."
             ) from error
-        self.kept_epoch, self.kept_score, self.history = progress
 
 
 def _state(model: keras.Model) -> list[Any]:

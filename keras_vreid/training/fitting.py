@@ -12,14 +12,17 @@ import keras
 import numpy as np
 
 from keras_vreid.data.sightings import Sightings
+from keras_vreid.errors import InputError
 from keras_vreid.matching.scores import Scores
 from keras_vreid.models.contract import preprocessing_of
+from keras_vreid.models.parts import trunk_layers
 from keras_vreid.models.siamese import is_siamese, verification_head
 from keras_vreid.progress import progress_bar
-from keras_vreid.training.assembly import optimizer_settings, recipe_batches, training_model
+from keras_vreid.training.assembly import compile_by_recipe, recipe_batches, training_model
 from keras_vreid.training.callbacks import RetrievalScores
 from keras_vreid.training.checkpoint import Checkpoint
 from keras_vreid.training.hardware import training_copy
+from keras_vreid.training.optimizers import optimizer_settings, rate_of, set_rate
 from keras_vreid.training.recipe import OptimizerSettings, Recipe
 from keras_vreid.training.replicas import ONE_DEVICE, Replicas
 from keras_vreid.training.splitting import TrainingData
@@ -63,12 +66,27 @@ def fit_network(
     batches = recipe_batches(data.train, preprocessing_of(network), recipe)
     batches.share = replicas.share(batches.size, in_pairs=bool(recipe.loss.verification))
     optimizer = optimizer_settings(recipe, network)
+    steps, frozen_epochs = batches.sampler.steps, min(optimizer.freeze_epochs, recipe.epochs)
     with replicas.scope():
         working = training_copy(network, precision, synchronized=replicas.is_mirrored)
-        model = training_model(
-            working, data.vehicles, batches.sampler.steps * recipe.epochs, recipe
-        )
-        model.optimizer.build(model.trainable_variables)
+        model = training_model(working, data.vehicles, steps * recipe.epochs, recipe)
+    trunk = [layer for layer in trunk_layers(working) if layer.trainable] if frozen_epochs else []
+
+    def begin_phase(frozen: bool) -> None:
+        # An optimizer serves a fixed set of weights, so each phase has its own.
+        for layer in trunk:
+            layer.trainable = not frozen
+        if not model.trainable_weights:
+            raise InputError(
+                "The model has no weights to train. Lower `optimizer.freeze_epochs`, add a "
+                "classification loss, or make some layers trainable."
+            )
+        with replicas.scope():
+            first_step = 0 if frozen else frozen_epochs * steps
+            total = steps * recipe.epochs
+            compile_by_recipe(model, working, data.vehicles, total, recipe, first_step)
+            model.optimizer.build(model.trainable_variables)
+
     scorer = None
     if data.val is not None:
         scorer = (
@@ -80,35 +98,48 @@ def fit_network(
     checkpoint = Checkpoint(checkpoint_file, kept=model.get_weights())
     replicas.copy_from_chief(checkpoint_file)
     if checkpoint_file.exists():
+        checkpoint.read_progress()
+    is_frozen = max(1, len(checkpoint.history)) <= frozen_epochs
+    begin_phase(is_frozen)
+    if checkpoint.history:
         checkpoint.restore(model)
         logger.info(f"Resuming {network.name} after epoch {len(checkpoint.history)}.")
     elif scorer is not None and recipe.validation.keep == "best":
         checkpoint.kept_score = scorer.score().mAP
-    batches.epoch = len(checkpoint.history)
 
     # Under a strategy, Keras first draws from the dataset to build the model, which is no epoch.
     rewind = keras.callbacks.LambdaCallback(lambda epoch, _: setattr(batches, "epoch", epoch))
     ours = [rewind, _Guard(recipe), *([scorer] if scorer else [])]
-    ours += [_Keeper(checkpoint, recipe), _Reporter(network.name, networks_left)]
-    if recipe.optimizer.schedule == "plateau":
-        ours.append(
-            keras.callbacks.LearningRateScheduler(
-                lambda *_: plateau_rate(optimizer, [e["loss"] for e in checkpoint.history])
-            )
-        )
-    failure = None
-    try:
-        if batches.epoch < recipe.epochs:
+    ours += [_Keeper(checkpoint, recipe), _Reporter(network.name, recipe.epochs, networks_left)]
+
+    def follow_plateau(*_: Any) -> None:
+        rate = plateau_rate(optimizer, [epoch["loss"] for epoch in checkpoint.history])
+        set_rate(model.optimizer, rate, optimizer.trunk_factor)
+
+    if optimizer.schedule == "plateau":
+        ours.append(keras.callbacks.LambdaCallback(on_epoch_begin=follow_plateau))
+
+    def fit_until(last_epoch: int) -> None:
+        batches.epoch = len(checkpoint.history)
+        if batches.epoch < last_epoch:
             dataset = batches.dataset()
             with replicas.scope():
                 model.fit(
                     dataset,
                     initial_epoch=batches.epoch,
-                    epochs=recipe.epochs,
+                    epochs=last_epoch,
                     callbacks=[*ours, *callbacks],
                     shuffle=False,
                     verbose=0,
                 )
+
+    failure = None
+    try:
+        fit_until(frozen_epochs if is_frozen else recipe.epochs)
+        # A callback may have stopped the first phase early, which ends the run.
+        if is_frozen and len(checkpoint.history) == frozen_epochs < recipe.epochs:
+            begin_phase(frozen=False)
+            fit_until(recipe.epochs)
     except _Diverged as error:
         failure = str(error)
     model.set_weights(checkpoint.kept)
@@ -200,7 +231,7 @@ class _Keeper(keras.callbacks.Callback):
             state.kept, state.kept_epoch = self.model.get_weights(), epoch + 1
             state.kept_score = score
         row = {"epoch": epoch + 1, **{name: float(value) for name, value in logs.items()}}
-        row["learning_rate"] = float(self.model.optimizer.learning_rate)
+        row["learning_rate"] = rate_of(self.model.optimizer)
         state.history.append(row | {"seconds": round(time.perf_counter() - self._began, 2)})
         state.save(self.model)
 
@@ -208,9 +239,9 @@ class _Keeper(keras.callbacks.Callback):
 class _Reporter(keras.callbacks.Callback):
     """Announces the estimated time, and shows a bar and a line for each epoch."""
 
-    def __init__(self, name: str, networks_left: int) -> None:
+    def __init__(self, name: str, epochs: int, networks_left: int) -> None:
         super().__init__()
-        self._name, self._networks_left = name, networks_left
+        self._name, self._epochs, self._networks_left = name, epochs, networks_left
         self._step_starts: list[float] = []
         self._announced = False
 
@@ -223,7 +254,7 @@ class _Reporter(keras.callbacks.Callback):
         if self._announced:
             return
         self._step_starts.append(time.perf_counter())
-        steps, epochs = self.params["steps"], self.params["epochs"]
+        steps, epochs = self.params["steps"], self._epochs
         left = (epochs - self._epoch) * steps - batch + (self._networks_left - 1) * epochs * steps
         if len(self._step_starts) > _STEPS_TO_TIME + 1 or left == 1:
             # The first step also traces the model, so it says nothing about the rest.
@@ -234,7 +265,7 @@ class _Reporter(keras.callbacks.Callback):
 
     def on_epoch_end(self, epoch: int, logs: Logs) -> None:
         self._bar.close()
-        line = f"{self._name}, epoch {epoch + 1}/{self.params['epochs']}: loss {logs['loss']:.3f}"
+        line = f"{self._name}, epoch {epoch + 1}/{self._epochs}: loss {logs['loss']:.3f}"
         if "val_mAP" in logs:
             line += f", mAP {100 * logs['val_mAP']:.1f}, rank-1 {100 * logs['val_rank1']:.1f}"
         logger.info(line)

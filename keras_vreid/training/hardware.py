@@ -6,7 +6,8 @@ import keras
 
 from keras_vreid.inference.hardware import cpu_has_bfloat16, keras_gpus
 from keras_vreid.internals import all_layers
-from keras_vreid.models.contract import with_precision
+from keras_vreid.models.convolutions import avoid_xla
+from keras_vreid.models.copying import with_precision
 from keras_vreid.threads import usable_cores
 from keras_vreid.training.fused_norm import fuse
 
@@ -35,12 +36,17 @@ def fastest_precision() -> str:
 def training_copy(
     model: keras.Model, precision: str | None = None, *, synchronized: bool = False
 ) -> keras.Model:
-    """Returns a copy of `model` that trains fastest here. Its weights fit the original.
+    """Copies a model into the form that trains fastest on this machine.
+
+    The copy saves and checkpoints like any Keras model, and its weights fit the original.
 
     Args:
-        model: Any functional model.
+        model: Any functional model. Frozen layers stay frozen.
         precision: A Keras dtype policy. The default is the fastest one.
         synchronized: Makes batch normalization span the replicas of a TensorFlow strategy.
+
+    Returns:
+        The copy. Bring its weights back with `model.set_weights(copy.get_weights())`.
     """
     on_cpu = keras.backend.backend() == "tensorflow" and not keras_gpus()
     copy = with_precision(model, precision or fastest_precision())
@@ -49,4 +55,6 @@ def training_copy(
             layer.synchronized = True
         if on_cpu and type(layer) is keras.layers.BatchNormalization:
             fuse(layer)
+    if on_cpu:
+        avoid_xla(copy)
     return copy

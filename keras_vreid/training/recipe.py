@@ -13,9 +13,11 @@ import msgspec
 from msgspec import Meta, inspect
 
 from keras_vreid.errors import InputError, suggest
+from keras_vreid.training.idle_keys import idle_keys, is_new_network
 
 RECIPES = Path(__file__).parent / "recipes"
 DEFAULT_RECIPE = "finetune"
+_NEW_INPUT_SIZE, _NEW_HEAD = 128, "H"
 
 Fraction = Annotated[float, Meta(ge=0, le=1)]
 Rate = Annotated[float, Meta(ge=0, le=0.99)]
@@ -25,7 +27,8 @@ Amount = Annotated[float, Meta(ge=0, le=sys.float_info.max)]
 @dataclass(frozen=True)
 class ModelSettings:
     start: str
-    input_size: Annotated[int, Meta(ge=32, le=1024)]
+    input_size: Annotated[int, Meta(ge=0, le=1024)]
+    weights: str
     stages: Annotated[int, Meta(ge=1, le=4)]
     blocks: tuple[int, ...]
     head: str
@@ -51,6 +54,14 @@ class LossSettings:
     temperature: Annotated[float, Meta(ge=0.001, le=10)]
     triplet: Amount
     margin: Amount
+    soft_margin: bool
+    normalize: bool
+    circle: Amount
+    circle_softmax: Amount
+    circle_margin: Fraction
+    arcface: Amount
+    arcface_margin: Annotated[float, Meta(ge=0, le=1.5)]
+    scale: Annotated[float, Meta(ge=1, le=1024)]
     identification: Amount
     label_smoothing: Rate
     classifier_l2: Amount
@@ -58,16 +69,31 @@ class LossSettings:
     dropout: Rate
     drift: Amount
 
+    @property
+    def compares_pairs(self) -> bool:
+        return bool(self.contrastive or self.triplet or self.circle)
+
+    @property
+    def has_linear_classifier(self) -> bool:
+        return bool(self.identification or self.verification)
+
+    @property
+    def has_classifier(self) -> bool:
+        return bool(self.has_linear_classifier or self.arcface or self.circle_softmax)
+
 
 @dataclass(frozen=True)
 class OptimizerSettings:
     name: Literal["adamw", "sgd"]
     learning_rate: Amount
     transformer_factor: Amount
+    trunk_factor: Amount
+    freeze_epochs: Annotated[int, Meta(ge=0, le=100_000)]
     momentum: Rate
     weight_decay: Amount
     schedule: Literal["cosine", "step", "plateau"]
     warmup: Rate
+    decay_from: Rate
     drop_at: Fraction
     patience: Annotated[int, Meta(ge=1, le=1000)]
 
@@ -109,7 +135,10 @@ class ValidationSettings:
 
 @dataclass(frozen=True)
 class Recipe:
-    """Every setting of a run. `finetune.toml` explains each key."""
+    """Every setting of a training run. Get one from `load_recipe`.
+
+    It has an attribute for each table of a recipe file. `vreid recipes finetune` explains each key.
+    """
 
     epochs: Annotated[int, Meta(ge=1, le=100_000)]
     seed: Annotated[int, Meta(ge=0, le=2**31 - 1)]
@@ -145,7 +174,11 @@ RecipeSource = Recipe | Mapping[str, Any] | str | os.PathLike[str]
 
 
 def list_recipes() -> list[str]:
-    """Returns the names of the recipes that ship with the package."""
+    """Lists the recipes that ship with the package.
+
+    Returns:
+        The names that `load_recipe`, `train` and `--recipe` take.
+    """
     return sorted(file.stem for file in RECIPES.glob("*.toml"))
 
 
@@ -161,7 +194,17 @@ def recipe_file(name: str | os.PathLike[str]) -> Path:
 
 
 def load_recipe(recipe: RecipeSource = DEFAULT_RECIPE, **changes: Any) -> Recipe:
-    """Reads a recipe from a name, a TOML file or a dictionary, and applies `changes`.
+    """Reads and checks a recipe. Keys that it leaves out take the values of `finetune`.
+
+    Args:
+        recipe: The name of one of ours, a TOML file, a dictionary or a `Recipe`.
+        **changes: Keys to replace. A table's keys are given as a dictionary.
+
+    Returns:
+        The complete recipe.
+
+    Raises:
+        InputError: A key is unknown, has a wrong value, or cannot take effect.
 
     Example:
         >>> load_recipe("finetune", epochs=5, optimizer={"learning_rate": 1e-4}).epochs
@@ -174,13 +217,54 @@ def load_recipe(recipe: RecipeSource = DEFAULT_RECIPE, **changes: Any) -> Recipe
         settings = dict(recipe)
     else:
         source, settings = str(recipe), _read(recipe_file(recipe))
-    defaults = _read(recipe_file(DEFAULT_RECIPE))
     try:
-        result = _checked(_overlay(_overlay(defaults, settings), changes))
-        _check_combination(result)
+        # Keys that `changes` make idle are dropped. Only the caller's own are a mistake.
+        is_finished = isinstance(recipe, Recipe) or source in list_recipes()
+        return _resolved(settings, changes, [changes] if is_finished else [settings, changes])
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
-    return result
+
+
+def recipe_of_run(file: Path, start: str) -> Recipe:
+    """Reads what a run stored, which may hold idle keys if an earlier release wrote it."""
+    return _resolved(_read(file), {"model": {"start": start}}, [])
+
+
+def default_settings() -> dict[str, Any]:
+    """Returns `finetune`'s tables."""
+    return asdict(_checked(_read(recipe_file(DEFAULT_RECIPE))))
+
+
+def _resolved(
+    settings: Mapping[str, Any], changes: Mapping[str, Any], chosen: list[Mapping[str, Any]]
+) -> Recipe:
+    defaults = default_settings()
+    given = _overlay(defaults, settings)
+    merged = asdict(_checked(_overlay(given, changes)))
+    start = merged["model"]["start"]
+    # A stored model replaces a recipe's new network together with the keys that shaped it.
+    is_replaced = is_new_network(str(given["model"]["start"]))
+    if not is_new_network(start) and (is_replaced or _is_untouched_copy(settings.get("model", {}))):
+        merged["model"] = _overlay(defaults["model"] | {"start": start}, changes.get("model", {}))
+    if is_new_network(start):
+        merged["model"]["input_size"] = merged["model"]["input_size"] or _NEW_INPUT_SIZE
+        merged["model"]["head"] = merged["model"]["head"] or (_NEW_HEAD * (start != "fdlf"))
+    recipe = _checked(merged)
+    _check_combination(recipe)
+    merged = asdict(recipe)
+    for key, need in idle_keys(recipe).items():
+        table, name = key.split(".")
+        is_changed = merged[table][name] != defaults[table][name]
+        if is_changed and any(name in each.get(table, {}) for each in chosen):
+            raise InputError(f"`{key}` has no effect: it needs {need}. Remove it, or change that.")
+        merged[table][name] = defaults[table][name]
+    return _checked(merged)
+
+
+def _is_untouched_copy(model: Mapping[str, Any]) -> bool:
+    """Up to 0.3.0, `finetune` listed a size and a head that were not meant for its preset."""
+    listed = {"input_size": 128, "head": "H", "stages": 3, "neck": True, "features": 256}
+    return "weights" not in model and all(model.get(key) == v for key, v in listed.items())
 
 
 def _read(file: Path) -> dict[str, Any]:
@@ -246,13 +330,18 @@ def _checked(settings: dict[str, Any]) -> Recipe:
 
 def _check_combination(recipe: Recipe) -> None:
     loss, batches = recipe.loss, recipe.batches
-    by_metric = loss.contrastive or loss.triplet
-    if not (by_metric or loss.identification or loss.verification):
+    if not (loss.compares_pairs or loss.has_classifier):
         raise InputError("every loss has a weight of 0.")
+    if 0 < recipe.model.input_size < 32:
+        raise InputError("`model.input_size` must be from 32 to 1024, or 0.")
     if loss.verification and batches.kind != "pairs":
         raise InputError('`loss.verification` needs `batches.kind = "pairs"`.')
-    if by_metric and batches.kind == "images":
-        raise InputError('contrastive and triplet losses need `batches.kind = "identities"`.')
+    if loss.verification and (loss.arcface or loss.circle_softmax):
+        raise InputError("`loss.verification` has its own classifier. Use `loss.identification`.")
+    if loss.compares_pairs and batches.kind == "images":
+        raise InputError(
+            'contrastive, triplet and circle losses need `batches.kind = "identities"`.'
+        )
     if batches.kind == "identities" and batches.size < 2 * batches.views:
         raise InputError("`batches.size` must hold two vehicles or more, of `batches.views` each.")
     for key, is_used in {

@@ -15,7 +15,7 @@ from keras_vreid.atomic import atomic_file, require_unused
 from keras_vreid.errors import InputError
 from keras_vreid.formats import JsonFormat
 from keras_vreid.matching.scores import Scores
-from keras_vreid.training.recipe import Recipe, load_recipe
+from keras_vreid.training.recipe import Recipe, recipe_of_run
 from keras_vreid.zoo.presets import RUN_FILE, RUN_MODEL_FOLDER
 
 PREVIEW_FILE = "preview.png"
@@ -30,7 +30,8 @@ class Run:
     Attributes:
         folder: Where the run is stored.
         model: The trained Keras model.
-        before, after: Validation scores of the starting and the kept model, if there was any.
+        before: The starting model's validation scores, if there was validation data.
+        after: The kept model's.
         kept_epochs: For each network, the epoch whose weights were kept. 0 is the start.
         history: A row for each epoch of each network.
     """
@@ -112,7 +113,7 @@ class RunFolder:
 
     def _require_same(self, recipe: Recipe, data_fingerprint: str, start: str) -> None:
         # The start goes by its weights, not its name: an alias may have moved since.
-        earlier = load_recipe(self.folder / _RECIPE_FILE, model={"start": recipe.model.start})
+        earlier = recipe_of_run(self.folder / _RECIPE_FILE, recipe.model.start)
         is_same = {
             "recipe": earlier == recipe,
             "data": self.record.data_fingerprint == data_fingerprint,

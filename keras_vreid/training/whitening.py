@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from keras_vreid.data.sightings import rows_by_code
 from keras_vreid.inference.engines.keras_engine import KerasEngine
-from keras_vreid.models.contract import in_float32
+from keras_vreid.models.copying import in_float32
 from keras_vreid.training.datasets import BatchStream
 
 Floats = NDArray[np.floating]

@@ -19,7 +19,7 @@ from keras_vreid.inference.embedder import Embedder
 from keras_vreid.layers.site_correction import SiteCorrection
 from keras_vreid.matching.site_fit import SiteFit, fit_site
 from keras_vreid.messages import messages_shown
-from keras_vreid.models.contract import with_precision
+from keras_vreid.models.copying import with_precision
 from keras_vreid.models.siamese import embedding_network
 from keras_vreid.traffic.linking import link_sightings
 from keras_vreid.workflows.quantization import carry_over

@@ -1,8 +1,9 @@
-"""`vreid export`: from a model to what TF Serving, ONNX Runtime or OpenVINO loads."""
+"""`vreid export`: from a model to what TF Serving, ONNX Runtime, OpenVINO or LiteRT loads."""
 
 import logging
 import os
 import shutil
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Literal, get_args
@@ -10,15 +11,16 @@ from typing import Literal, get_args
 import keras
 
 from keras_vreid.atomic import atomic_file, atomic_folder
-from keras_vreid.errors import require_choice
+from keras_vreid.errors import InputError, require_choice
 from keras_vreid.serving import versions
+from keras_vreid.serving.litert import Precision, write_litert
 from keras_vreid.serving.network import Network
 from keras_vreid.serving.portable import write_onnx, write_openvino
 from keras_vreid.serving.saved_model import write_saved_model
 from keras_vreid.zoo.catalog import list_presets
 from keras_vreid.zoo.presets import ModelName, read_card
 
-Format = Literal["saved_model", "onnx", "openvino"]
+Format = Literal["saved_model", "onnx", "openvino", "litert"]
 
 logger = logging.getLogger(__name__)
 
@@ -28,32 +30,62 @@ def export(
     out: str | os.PathLike[str],
     format: Format = "saved_model",
     *,
+    precision: Precision | None = None,
     allow_new_model: bool = False,
 ) -> Path:
-    """Exports an embedding model or a segmenter, and returns the folder that was written.
+    """Exports an embedding model or a segmenter, to run without this package.
 
     Args:
         model: Anything that `from_preset` loads, or a Keras model.
         out: A SavedModel goes to `out/<next version>/`. The other formats need a new folder.
-        format: "saved_model" takes image files. "onnx" and "openvino" take resized arrays.
+        format: "saved_model" takes image files. "onnx", "openvino" and "litert" take arrays.
+        precision: For "litert": "float16", which is the default, "int8" or "float32". The other
+            formats are in float32.
         allow_new_model: Lets a model with another fingerprint follow the newest version.
+
+    Returns:
+        The folder that was written.
+
+    Raises:
+        InputError: The format cannot hold one of the layers, which the message names.
+
+    Example:
+        ```py
+        vreid.export("fast", "edge", "litert", precision="int8")
+        ```
     """
     require_choice("format", format, get_args(Format))
+    if precision is not None:
+        require_choice("precision", precision, get_args(Precision))
+        if format != "litert" and precision != "float32":
+            raise InputError(f"Only litert is exported in {precision}. {format} is in float32.")
     if format == "saved_model":
         network = Network(model)
         write = partial(write_saved_model, network)
         return versions.add_version(Path(out), network.card.fingerprint, write, allow_new_model)
+    writers: dict[str, Callable[[Network, Path], None]] = {
+        "onnx": write_onnx,
+        "openvino": write_openvino,
+        "litert": partial(write_litert, precision=precision or "float16"),
+    }
     with atomic_folder(out) as staging:
-        (write_onnx if format == "onnx" else write_openvino)(Network(model), staging)
+        writers[format](Network(model), staging)
     return Path(out)
 
 
 def export_zoo(
     out: str | os.PathLike[str] = "saved_models/serving", *, allow_new_model: bool = False
 ) -> dict[str, Path]:
-    """Exports each preset that is not there yet, and returns each one's newest version.
+    """Exports every preset that is not there yet, for one TF Serving to serve them all.
 
     It also writes the server's `models.config` and `batching.config`, unless they exist.
+
+    Args:
+        out: The folder that gets a subfolder for each preset.
+        allow_new_model: Lets an alias that has moved to other weights get a new version.
+
+    Returns:
+        The folder of each preset's newest version, by name.
     """
     exported: dict[str, Path] = {}
     of_fingerprint: dict[str, Path] = {}

@@ -16,7 +16,8 @@ from keras_vreid.errors import TrainingError
 from keras_vreid.internals import all_layers
 from keras_vreid.matching.scores import Scores
 from keras_vreid.messages import messages_shown
-from keras_vreid.models.contract import embedding_shapes, in_float32, preprocessing_of
+from keras_vreid.models.contract import preprocessing_of
+from keras_vreid.models.copying import in_float32
 from keras_vreid.models.qd_dlf import separate_networks
 from keras_vreid.models.siamese import (
     Siamese,
@@ -26,7 +27,7 @@ from keras_vreid.models.siamese import (
 )
 from keras_vreid.reports.plots import plot_history
 from keras_vreid.reports.sheets import write_sheet
-from keras_vreid.training.assembly import recipe_batches, starting_model
+from keras_vreid.training.assembly import recipe_batches
 from keras_vreid.training.callbacks import RetrievalScores
 from keras_vreid.training.fitting import Outcome, fit_network
 from keras_vreid.training.hardware import device_name, fastest_precision
@@ -34,6 +35,7 @@ from keras_vreid.training.recipe import DEFAULT_RECIPE, Recipe, RecipeSource, lo
 from keras_vreid.training.replicas import Replicas
 from keras_vreid.training.run import PREVIEW_FILE, Run, RunFolder
 from keras_vreid.training.splitting import TrainingData, prepare
+from keras_vreid.training.starting import check_start, starting_model
 from keras_vreid.training.whitening import whitened
 from keras_vreid.zoo.fingerprint import fingerprint
 from keras_vreid.zoo.presets import RUN_MODEL_FOLDER, ModelName
@@ -65,14 +67,24 @@ def train(
         sightings: Labelled data.
         recipe: A recipe's name, a TOML file, or a dictionary of changes to `finetune`.
         out: The run's folder, which then works wherever a model does.
-        epochs, seed: Replace the recipe's.
+        epochs: Replaces the recipe's.
+        seed: Replaces the recipe's.
         skip_bad: Lists unreadable images and goes on without them.
         callbacks: More callbacks for `model.fit`.
         distribution: A `tf.distribute.MirroredStrategy` or, on JAX, a
             `keras.distribution.DataParallel`. The default is the one in whose scope this is called.
 
+    Returns:
+        The run, with the trained model and its scores before and after.
+
     Raises:
         TrainingError: The run diverged. `out` then holds the last good weights.
+
+    Example:
+        ```py
+        run = vreid.train("fast", "crops.csv", out="my-cameras")
+        embedder = vreid.Embedder(run)
+        ```
     """
     replicas = Replicas.of(distribution)
     with replicas.alone(), replicas.run_folder(Path(out)) as own, ExitStack() as claim:
@@ -107,7 +119,19 @@ def preview_batch(
     seed: int | None = None,
     skip_bad: bool = False,
 ) -> Path:
-    """Draws the first batch that `train` would fit, as `out/preview.png`, and trains nothing."""
+    """Draws the first augmented batch that `train` would fit, and trains nothing.
+
+    Args:
+        model: As for `train`.
+        sightings: Labelled data.
+        recipe: As for `train`.
+        out: The run's folder, in which `preview.png` is written.
+        seed: Replaces the recipe's.
+        skip_bad: Lists unreadable images and goes on without them.
+
+    Returns:
+        The picture's path.
+    """
     recipe, data, _, network = _set_up(model, sightings, recipe, skip_bad, seed=seed)
     batches = recipe_batches(data.train, preprocessing_of(network), recipe)
     rows, chance = next(batches.plan())
@@ -135,7 +159,7 @@ def _set_up(
     keras.utils.set_random_seed(recipe.seed)
     given = starting_model(recipe.model) if model is None else model
     network = embedding_network(given)
-    embedding_shapes(network)
+    check_start(network, recipe, is_users_own=model is not None)
     if any(isinstance(layer, keras.layers.Lambda) for layer in all_layers(network)):
         logger.warning(
             "The model has a Lambda layer. It trains in place, but its run will not load, since "
@@ -185,7 +209,7 @@ def _train_networks(
             break
     trained = _finished(model, start, data, recipe) if any(kept.values()) else model
     after = score(trained)
-    # Epochs were compared a network at a time, in the training precision. This has the last word.
+    # Epochs were compared a network at a time, in the training precision. This check decides.
     if recipe.validation.keep == "best" and before and after and after.mAP <= before.mAP:
         model.set_weights(start)
         trained, after, kept = model, before, dict.fromkeys(kept, 0)

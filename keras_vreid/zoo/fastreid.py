@@ -3,16 +3,16 @@
 import logging
 import re
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import keras
 import numpy as np
 
 from keras_vreid.errors import InputError
 from keras_vreid.models.contract import IMAGENET_MEAN, IMAGENET_STD, InputSize
-from keras_vreid.models.ibn import ResNetIBN
+from keras_vreid.models.ibn import ResNetIBN, fitted_tensor
 from keras_vreid.models.timm_weights import TORCH_NAMES
-from keras_vreid.zoo.torch_file import read_state_dict
+from keras_vreid.models.torch_file import read_state_dict
 
 Pooling = Literal["gem", "learned-gem", "average"]
 
@@ -55,7 +55,7 @@ def load_fastreid(file: Path, input_size: InputSize, pooling: Pooling) -> keras.
             name = f"{module.replace('-', '.')}.{TORCH_NAMES[weight.name]}"
             # Unless it was learned, the pooling's power is 3, and is not stored.
             if name in tensors or name != _POWER or pooling == "learned-gem":
-                weight.assign(_fitted(tensors.get(name), weight, half, f"{file}: {name}"))
+                weight.assign(fitted_tensor(tensors.get(name), weight, half, f"{file}: {name}"))
             unread.discard(name)
     if unread:
         raise InputError(
@@ -63,18 +63,3 @@ def load_fastreid(file: Path, input_size: InputSize, pooling: Pooling) -> keras.
             f"{min(unread)}."
         )
     return model
-
-
-def _fitted(value: Any, weight: Any, half: str, where: str) -> Any:
-    if value is None:
-        raise InputError(f"{where} is missing. Only fast-reid's ResNet-50-IBN models convert.")
-    shape = value.shape
-    if value.ndim == 4:
-        middle = len(value) // 2
-        value = {"first": value[:middle], "second": value[middle:], "": value}[half]
-        value = value.transpose(2, 3, 1, 0)
-    if value.shape != (tuple(weight.shape) or (1,)):
-        raise InputError(f"{where} has the shape {shape}, which does not fit ResNet-50-IBN.")
-    if not np.isfinite(value).all():
-        raise InputError(f"{where} holds NaN or infinity.")
-    return value.reshape(weight.shape).astype(np.float32)

@@ -82,6 +82,13 @@ def from_preset(
         input_size: Rebuilds the model for this side, or (height, width). More pixels cost time,
             and help a transformer. The fingerprint changes.
         custom_objects: Your own layer classes by name, unless they are registered with Keras.
+
+    Returns:
+        A plain functional model from RGB images in 0-255 to embeddings, ready for `model.fit`.
+
+    Example:
+        >>> from_preset("fast", input_size=96).input_shape
+        (None, 96, 96, 3)
     """
     path = locate(model)
     import_keras()
@@ -89,4 +96,7 @@ def from_preset(
     from keras_vreid.zoo.storage import load_model
 
     loaded = load_model(path, custom_objects)
-    return loaded if input_size is None else with_input_size(loaded, input_size)
+    size = (input_size, input_size) if isinstance(input_size, int) else input_size
+    if size is None or tuple(size) == tuple(loaded.inputs[0].shape[1:3]):
+        return loaded
+    return with_input_size(loaded, size)

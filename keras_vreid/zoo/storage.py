@@ -17,11 +17,11 @@ from keras_vreid.errors import InputError
 from keras_vreid.hub import sha256_of
 from keras_vreid.internals import all_layers
 from keras_vreid.models import QDDLF, verification_head
-from keras_vreid.models.contract import (
-    embedding_shapes,
+from keras_vreid.models.contract import embedding_shapes, is_segmenter, preprocessing_of
+from keras_vreid.models.copying import (
+    has_own_config,
     in_float32,
-    is_segmenter,
-    preprocessing_of,
+    refresh_statistics,
     with_precision,
 )
 from keras_vreid.models.siamese import embedding_network, is_siamese
@@ -140,8 +140,10 @@ def _write(
     network: keras.Model, folder: Path, stem: str, bits: int, parts: Sequence[str] = ()
 ) -> keras.Model:
     """Writes a network's two files, and returns the network as they hold it."""
-    # Rounding works on a copy, so that the caller's model keeps its weights.
-    network = in_float32(network) if bits == 32 else with_precision(network, "float32")
+    # Rounding works on a copy, so that the caller's model keeps its weights. A copy also spells
+    # out a backbone's layers, so that loading does not need the backbone's class.
+    needs_copy = bits != 32 or any(map(has_own_config, all_layers(network)))
+    network = with_precision(network, "float32") if needs_copy else in_float32(network)
     weights, file = dict(_named_weights(network)), folder / f"{stem}.safetensors"
     values = {k: np.array(keras.ops.convert_to_numpy(w), order="C") for k, w in weights.items()}
     write_weights(file, values, {k: _bits_for(w, bits) for k, w in weights.items()}, parts)
@@ -169,6 +171,7 @@ def _assign(network: keras.Model, file: Path) -> None:
     tensors = read_weights(file)
     for key, weight in _named_weights(network):
         weight.assign(tensors[key].astype(weight.dtype))
+    refresh_statistics(network)
 
 
 def _bits_for(weight: Any, bits: int) -> int:

@@ -7,6 +7,7 @@ from support import small_model
 from keras_vreid.data.images import Preprocessing
 from keras_vreid.training import assembly, load_recipe
 from keras_vreid.training.fused_norm import fuse
+from keras_vreid.training.starting import starting_model
 
 IMAGES = np.random.default_rng(0).uniform(0, 255, (4, 32, 32, 3)).astype(np.float32)
 
@@ -66,5 +67,5 @@ def test_the_siamese_recipes_negatives_rise_from_one_to_four(site):
 
 def test_the_papers_initialization():
     spec = load_recipe("qd-dlf-veri", model={"head": "D", "width": 0.25}).model
-    kernel = np.asarray(assembly.starting_model(spec).get_layer("SDU5_conv").kernel)
+    kernel = np.asarray(starting_model(spec).get_layer("SDU5_conv").kernel)
     assert kernel.std() == pytest.approx(0.01, rel=0.02)

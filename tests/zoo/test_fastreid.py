@@ -11,8 +11,8 @@ from fastreid_case import crops, images, tensors
 from support import cosines
 
 import keras_vreid as vreid
+from keras_vreid.models.torch_file import read_state_dict
 from keras_vreid.zoo.fastreid import load_fastreid
-from keras_vreid.zoo.torch_file import read_state_dict
 
 HERE = Path(__file__).parent
 RECORDED = json.loads((HERE / "fastreid_sbs.json").read_text())

@@ -6,7 +6,7 @@ import pytest
 from keras import layers, ops
 
 import keras_vreid as vreid
-from keras_vreid.models.contract import with_precision
+from keras_vreid.models.copying import with_precision
 from keras_vreid.zoo.fingerprint import fingerprint
 
 IMAGES = np.random.default_rng(0).uniform(0, 255, (2, 4, 4, 3)).astype(np.float32)

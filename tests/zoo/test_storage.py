@@ -7,7 +7,7 @@ import pytest
 from support import run_python, small_model
 
 import keras_vreid as vreid
-from keras_vreid.models.contract import with_precision
+from keras_vreid.models.copying import with_precision
 from keras_vreid.zoo.catalog import preset_aliases
 from keras_vreid.zoo.fingerprint import fingerprint
 

@@ -53,27 +53,32 @@ class Compilation:
 
     @classmethod
     def load(cls, file: Path) -> Compilation | None:
-        if (arrays := read_cached(file)) is None:
+        arrays = read_cached(file)
+        try:
+            return None if arrays is None else cls.from_arrays(arrays)
+        except RuntimeError:
             return None
+
+    def save(self, file: Path) -> None:
+        write_cached(file, **self.to_arrays())
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, Any]) -> Compilation:
         facts = msgspec.json.decode(arrays["facts"].tobytes(), type=_Facts)
         openvino = import_openvino()
         exported = openvino.Tensor(arrays["exported"], shared_memory=True)
-        try:
-            model = openvino.Core().import_model(exported, "CPU", _settings(facts[0]))
-        except RuntimeError:
-            return None
+        model = openvino.Core().import_model(exported, "CPU", _settings(facts[0]))
         return cls(*facts, arrays["expected"], model, arrays["exported"])
 
-    def save(self, file: Path) -> None:
+    def to_arrays(self) -> dict[str, Any]:
         exported = io.BytesIO()
         self.model.export_model(exported)
         facts = self.precision, self.fingerprint, self.preprocessing, self.tolerance
-        write_cached(
-            file,
-            facts=np.frombuffer(msgspec.json.encode(facts), np.uint8),
-            expected=self.expected,
-            exported=np.frombuffer(exported.getbuffer(), np.uint8),
-        )
+        return {
+            "facts": np.frombuffer(msgspec.json.encode(facts), np.uint8),
+            "expected": self.expected,
+            "exported": np.frombuffer(exported.getbuffer(), np.uint8),
+        }
 
 
 def _settings(precision: str) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """Runs a model on Keras's own backend."""
 
 import math
+import os
 import threading
 from collections.abc import Sequence
 from typing import Any
@@ -30,7 +31,7 @@ class KerasEngine(LocalEngine):
         self.features = sum(math.prod(output.shape[1:]) for output in model.outputs)
         self.precision = model.layers[-1].compute_dtype
         self._model = model if task == "embedding" else _flattened(model)
-        self._lock = threading.Lock()
+        self._lock, self._process = threading.Lock(), os.getpid()
         # One graph serves every batch size, which `predict_on_batch` would trace anew.
         on_tensorflow = keras.backend.backend() == "tensorflow"
         self._predict = self.graph() if on_tensorflow else self._model.predict_on_batch
@@ -43,6 +44,11 @@ class KerasEngine(LocalEngine):
         return tf.function(lambda x: self._model(x, training=False)).get_concrete_function(images)
 
     def run(self, images: Sequence[Batch] | Batch) -> Batch:
+        if os.getpid() != self._process:
+            raise InputError(
+                f"Keras cannot run in a forked process, as {keras.backend.backend()}'s threads do "
+                'not survive a fork. Use `engine="openvino"`, or start workers with "spawn".'
+            )
         batch = np.asarray(images)
         with self._lock:
             outputs = self._predict(batch)

@@ -1,16 +1,21 @@
 """Runs a converted model on OpenVINO, with no Keras."""
 
 import logging
+import os
 import queue
-from collections.abc import Sequence
+import sys
+from collections import deque
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 
 from keras_vreid.inference import hardware
 from keras_vreid.inference.cache import cache_file
 from keras_vreid.inference.engine import Batch, LocalEngine
+from keras_vreid.inference.engines.after_fork import FreshProcess, never_free
 from keras_vreid.inference.engines.compilation import Compilation
 from keras_vreid.inference.engines.conversion import Conversion
 from keras_vreid.inference.engines.int8 import Int8Ranges
@@ -26,6 +31,7 @@ class OpenVinoEngine(LocalEngine):
 
     name = "openvino"
     batch_size = 8
+    takes_iterators = True
 
     def __init__(self, compilation: Compilation) -> None:
         self.compilation, self.precision = compilation, compilation.precision
@@ -33,21 +39,55 @@ class OpenVinoEngine(LocalEngine):
         self.features = compilation.model.output().shape[1]
         self._idle: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._tensor = import_openvino().Tensor
+        self._at_once = compilation.model.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS") + 1
+        self._fresh_process: FreshProcess | None = None
+        _engines.add(self)
 
-    def run(self, images: Sequence[Batch] | Batch) -> Batch:
-        try:
-            request = self._idle.get_nowait()
-        except queue.Empty:
-            request = self.compilation.model.create_infer_request()
-        embeddings = np.empty((len(images), self.features), dtype=np.float32)
-        for row, image in enumerate(images):
-            batch = np.ascontiguousarray(image[None], np.float32)
-            request.set_input_tensor(self._tensor(batch, shared_memory=True))
-            request.start_async()
+    def run(self, images: Iterable[Batch] | Batch) -> Batch:
+        if self._fresh_process:
+            return self._fresh_process.run(np.array(list(images), np.float32))
+        rows: list[Batch] = []
+        # Each request reads its batch in place, so the two are held together.
+        running: deque[tuple[Any, Batch]] = deque()
+
+        def finish_oldest() -> None:
+            request, _ = running[0]
             request.wait()
-            embeddings[row] = request.get_output_tensor().data
-        self._idle.put(request)
-        return embeddings
+            rows.append(request.get_output_tensor().data[0].copy())
+            self._idle.put(running.popleft()[0])
+
+        try:
+            for image in images:
+                if len(running) == self._at_once:
+                    finish_oldest()
+                request, batch = self._request(), np.ascontiguousarray(image[None], np.float32)
+                request.set_input_tensor(self._tensor(batch, shared_memory=True))
+                request.start_async()
+                running.append((request, batch))
+        finally:
+            while running:
+                finish_oldest()
+        return np.array(rows, np.float32).reshape(-1, self.features)
+
+    def _request(self) -> Any:
+        try:
+            return self._idle.get_nowait()
+        except queue.Empty:
+            return self.compilation.model.create_infer_request()
+
+    def leave_parent(self) -> None:
+        never_free((self.compilation, self._idle))
+        self._fresh_process = FreshProcess(self.compilation)
+
+
+def _after_fork() -> None:
+    for engine in _engines:
+        engine.leave_parent()
+
+
+_engines: WeakSet[OpenVinoEngine] = WeakSet()
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_after_fork)
 
 
 def open_engine(source: ModelSource, precision: str) -> OpenVinoEngine | None:

@@ -8,7 +8,8 @@ import keras
 from keras_vreid.inference.engine import Batch
 from keras_vreid.inference.engines.keras_engine import KerasEngine
 from keras_vreid.inference.engines.probes import agrees, lowest_cosine, probe_images
-from keras_vreid.models.contract import require_task, tolerance_of, with_precision
+from keras_vreid.models.contract import require_task, tolerance_of
+from keras_vreid.models.copying import with_precision
 from keras_vreid.models.plain_forms import in_plain_forms
 from keras_vreid.models.siamese import embedding_network
 from keras_vreid.zoo.card import Task

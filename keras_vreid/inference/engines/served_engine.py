@@ -1,5 +1,6 @@
 """Embeds through TF Serving, on one version of one model."""
 
+import os
 import time
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -27,12 +28,20 @@ class ServedEngine:
 
     def __init__(self, address: str) -> None:
         self._address = Address.parse(address)
-        self._transport = (Rest if self._address.scheme.startswith("http") else Grpc)(self._address)
+        self._transports: dict[int, Rest | Grpc] = {}
         self.batch_size, self.version = self._address.batch, self._address.version
         first = self._predict([encode_image(np.zeros((8, 8, 3), np.uint8), ".png")])
         self.version, self.features = first.version, first.embeddings.shape[1]
         self.fingerprint = self._address.fingerprint or min(first.fingerprints)
         self._checked(first)
+
+    @property
+    def _transport(self) -> Rest | Grpc:
+        """One for each process, or a forked one would read replies that are meant for another."""
+        if os.getpid() not in self._transports:
+            kind = Rest if self._address.scheme.startswith("http") else Grpc
+            self._transports[os.getpid()] = kind(self._address)
+        return self._transports[os.getpid()]
 
     def decode(self, file: bytes, name: str) -> bytes | Pixels:
         """Returns a file as it is if the server reads it as we do, and otherwise its pixels.
