@@ -9,7 +9,7 @@ from keras_vreid.traffic.linking import Linking
 from keras_vreid.traffic.review import review_order
 
 # Far more than a person will answer, and light enough for a browser. Every link is kept.
-MAX_DOUBTFUL, MAX_OTHER_PAIRS, MAX_AUDITED = 50_000, 100_000, 1000
+MAX_DOUBTFUL, MAX_OTHER_PAIRS, MAX_AUDITED = 20_000, 150_000, 1000
 # A track's likeliest partners in each direction: the one on show, and four others.
 _CANDIDATES = 5
 # The audit's first links and the first doubtful pairs are the ones that surely get looked at.
@@ -39,13 +39,17 @@ def offer_for_review(linking: Linking, seed: int) -> Offer:
     sample = np.random.default_rng(seed).permutation(links)[:MAX_AUDITED]
     early = np.concatenate([sample[:_AUDITED_FIRST], doubtful[:_DOUBTFUL_FIRST]])
 
-    likeliest = np.argsort(-probability, kind="stable")
-    ranks = np.minimum(_ranks(first[likeliest]), _ranks(second[likeliest]))
-    others = likeliest[ranks < _CANDIDATES]
-    beside_early = others[
-        np.isin(first[others], first[early]) | np.isin(second[others], second[early])
-    ]
-    pairs = _distinct(doubtful, links, beside_early, others[:MAX_OTHER_PAIRS])
+    def candidates(among: Rows, *ends: Rows) -> Rows:
+        among = among[np.argsort(-probability[among], kind="stable")]
+        return among[np.min([_ranks(end[among]) for end in ends], axis=0) < _CANDIDATES]
+
+    beside_early = np.concatenate(
+        [candidates(np.flatnonzero(np.isin(end, end[early])), end) for end in (first, second)]
+    )
+    likeliest = np.arange(len(first))
+    if len(first) > MAX_OTHER_PAIRS:
+        likeliest = np.argpartition(-probability, MAX_OTHER_PAIRS)[:MAX_OTHER_PAIRS]
+    pairs = _distinct(doubtful, links, beside_early, candidates(likeliest, first, second))
     place = np.zeros(len(first), int)
     place[pairs] = np.arange(len(pairs))
 
