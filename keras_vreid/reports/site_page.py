@@ -29,8 +29,8 @@ from keras_vreid.traffic.linking import Linking
 from keras_vreid.traffic.tables import SiteTables
 
 # Keeps the page light enough for a browser. It can open the other crops from their folder.
-MAX_PICTURES, LARGE_PICTURES = 50_000, 2000
-_LARGE_SIDE, _SMALL_PICTURES_PIXELS, _PICTURES_A_BLOCK = 256, 8000**2, 256
+MAX_PICTURES, LARGE_PICTURES = 20_000, 2000
+_LARGE_SIDE, _SMALL_PICTURES_PIXELS, _PICTURES_A_BLOCK = 256, 9000**2, 256
 _MOST_MAPPED_CAMERAS = 300
 # Longer tables fold on screen, behind a button that says so. Every row is printed.
 ROWS_UNFOLDED = 50

@@ -63,7 +63,7 @@ def _add_table(package: Package, title: str, rows: Rows, time_columns: Collectio
     plain = lru_cache(_CELLS_REMEMBERED, typed=True)(_plain_cell)
 
     def timed(value: Any) -> Cell:
-        found = isinstance(value, str | date | time) and _as_excel_time(str(value))
+        found = isinstance(value, (str, date, time)) and _as_excel_time(str(value))
         return package.formatted_cell(*found) if found else plain(value)
 
     headers = list(dict.fromkeys(chain.from_iterable(rows)))
@@ -80,7 +80,7 @@ def _add_table(package: Package, title: str, rows: Rows, time_columns: Collectio
 def _plain_cell(value: Any) -> Cell:
     if value is None or value == "":
         return ""
-    if not isinstance(value, str) and isinstance(value, Real):
+    if not isinstance(value, str) and isinstance(value, (float, int, Real)):
         return number_cell(value) if math.isfinite(value) else ""  # type: ignore[arg-type]
     if len(text := str(value)) > _MAX_CHARACTERS:
         text = f"{text[:_MAX_CHARACTERS]}… (too long for Excel: see the CSV file)"
@@ -94,9 +94,11 @@ def _as_excel_time(text: str) -> tuple[float, str] | None:
             of_day = datetime.combine(date.min, time.fromisoformat(match[2])) - datetime.min
             return int(match[1] or 0) + of_day / _DAY, "[hh]:mm:ss"
         moment = datetime.fromisoformat(text)
+        pattern = "yyyy-mm-dd hh:mm:ss"
+        if moment.tzinfo:
+            moment, pattern = moment.replace(tzinfo=None), f'{pattern} "{moment.tzname()}"'
         if moment.year > 1900:
-            zone = f' "{moment.tzname()}"' if moment.tzinfo else ""
-            return (moment.replace(tzinfo=None) - _EXCEL_EPOCH) / _DAY, f"yyyy-mm-dd hh:mm:ss{zone}"
+            return (moment - _EXCEL_EPOCH) / _DAY, pattern
     except ValueError:
         pass
     return None

@@ -15,7 +15,8 @@ _RELATION = f"{_OFFICE}/officeDocument/2006/relationships"
 _CONTENT = "application/vnd.openxmlformats-officedocument.spreadsheetml"
 _DECLARATION = '<?xml version="1.0" encoding="UTF-8" standalone="yes"?>\n'
 # What XML cannot hold is written as _xHHHH_, and so is the start of text that already looks so.
-_NEEDS_CODE = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+_ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
+_NEEDS_CODE = re.compile("[&<>\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 # Styles 0 and 1 are plain and bold. Lower numbers of formats are Excel's own.
 _FIRST_STYLE, _FIRST_FORMAT = 2, 164
 _ROWS_A_WRITE = 2000
@@ -26,10 +27,14 @@ Cell = str
 
 def text_cell(text: str, is_bold: bool = False) -> Cell:
     """Returns a cell that is text whatever it starts with."""
-    coded = escape(_NEEDS_CODE.sub(lambda match: f"_x{ord(match[0]):04X}_", text), quote=False)
+    coded = _NEEDS_CODE.sub(_code, text)
     space = "" if text == text.strip() else ' xml:space="preserve"'
     style = ' s="1"' if is_bold else ""
     return f'{style} t="inlineStr"><is><t{space}>{coded}</t></is></c>'
+
+
+def _code(match: re.Match[str]) -> str:
+    return _ENTITIES.get(match[0]) or f"_x{ord(match[0]):04X}_"
 
 
 def number_cell(number: float) -> Cell:

@@ -318,5 +318,7 @@ def test_crops_beyond_the_limit_open_from_their_folder(page, crops, remade, monk
     page.click("#skip")
     assert "no picture" in page.inner_text("#pair")
     page.set_input_files("#folder", crops.sightings.root)
-    expect(page.locator("#message")).to_contain_text(f"{len(files_of(crops.sightings))} tracks", timeout=300_000)
+    expect(page.locator("#message")).to_contain_text(
+        f"{len(files_of(crops.sightings))} tracks", timeout=300_000
+    )
     page.wait_for_function("() => document.querySelector('#pair img[src^=blob]').naturalWidth")
