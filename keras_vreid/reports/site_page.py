@@ -105,15 +105,23 @@ def _decided_tracks(
 ) -> list[tuple[str, int]]:
     """A decision may name any crop of a track, and the page lists only one."""
     named = {path for decision in decisions for path in decision[:2] if path}
-    rows = zip(sightings.spelled_paths.tolist(), linking.tracks.of_row.tolist(), strict=True)
+    rows = zip(_naming_paths(sightings).tolist(), linking.tracks.of_row.tolist(), strict=True)
     return [(path, track) for path, track in rows if path in named]
+
+
+def _naming_paths(sightings: Sightings) -> Labels:
+    """Two folders of one gallery may both have a 0.jpg. Only their whole paths tell them apart."""
+    if sightings.listed_as is None:
+        return sightings.path
+    codes = label_codes(sightings.listed_as) + 1
+    return np.where(np.bincount(codes)[codes] > 1, sightings.path, sightings.listed_as)
 
 
 def _tracks(
     sightings: Sightings, linking: Linking, cameras: list[str], rows: Rows, known: Labels | None
 ) -> dict[str, Any]:
     columns = {
-        "path": sightings.spelled_paths[rows].tolist(),
+        "path": _naming_paths(sightings)[rows].tolist(),
         "camera": _numbered(cameras, linking.tracks.cameras),
         "vehicle": linking.of_track.tolist(),
     }

@@ -130,8 +130,8 @@ def _ends(row: Row) -> list[str]:
 
 def _times(row: Row) -> list[str]:
     def span(low: str, high: str) -> str:
-        ends = (duration(row[f"{end}_seconds"], row["median_seconds"]) for end in (low, high))
-        return " to ".join(ends)
+        start, end = (duration(row[f"{x}_seconds"], row["median_seconds"]) for x in (low, high))
+        return f"{start.split()[0]} to {end}"
 
     speed = [f"{row['median_kmh']:.0f}" if row["median_kmh"] else ""] if "median_kmh" in row else []
     if row["median_seconds"] is None:

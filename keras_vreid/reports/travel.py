@@ -121,7 +121,7 @@ class _Canvas:
         self._figure.add_artist(collection)
 
     def text(self, x: float, y: float, text: str, **style: Any) -> None:
-        style = {"ha": "center", "va": "center", "size": FONT_SIZE} | style
+        style = {"ha": "center", "va": "center", "size": FONT_SIZE, **style}
         # Matplotlib would read a name between dollar signs as a formula.
         self._figure.text(x, y, text, transform=self._pixels, parse_math=False, **style)
 

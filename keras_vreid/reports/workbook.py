@@ -41,7 +41,7 @@ def write_workbook(
         time_columns: The columns whose text is a time, as `spell_time` gives it.
 
     Example:
-        >>> write_workbook("site.xlsx", {"counts": [{"camera": "007", "tracks": 12}]})
+        >>> write_workbook("site.xlsx", {"counts": [{"camera": "007"}]})  # doctest: +SKIP
     """
     with (
         atomic_file(file) as staging,

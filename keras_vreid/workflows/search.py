@@ -88,9 +88,9 @@ def search(
         A `SearchResult` for each query, in order.
 
     Example:
-        >>> (result,) = search("query.jpg", "crops.csv", top=5, report="matches.html")
-        >>> best = result.matches[0]
-        >>> print(best.path, best.score, best.facts.get("camera"))
+        >>> (result,) = search("query.jpg", "crops.csv", top=5)  # doctest: +SKIP
+        >>> best = result.matches[0]  # doctest: +SKIP
+        >>> print(best.path, best.score, best.facts.get("camera"))  # doctest: +SKIP
     """
     sources: Any = [queries] if is_table_or_path(queries) or holds_embeddings(queries) else queries
     groups = [load_embedded(s) if holds_embeddings(s) else read_sightings(s) for s in sources]

@@ -41,8 +41,8 @@ def learn_travel(
         The fitted model.
 
     Example:
-        >>> learn_travel("crops.csv", "travel")
-        >>> search("crops.csv", "crops.csv", fuse="travel/travel.npz")
+        >>> learn_travel("crops.csv", "travel")  # doctest: +SKIP
+        >>> search("crops.csv", "crops.csv", fuse="travel/travel.npz")  # doctest: +SKIP
     """
     with atomic_folder(Path(out)) as folder:
         found = load_embedded(

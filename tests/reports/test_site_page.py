@@ -322,3 +322,28 @@ def test_crops_beyond_the_limit_open_from_their_folder(page, crops, remade, monk
         f"{len(files_of(crops.sightings))} tracks", timeout=300_000
     )
     page.wait_for_function("() => document.querySelector('#pair img[src^=blob]').naturalWidth")
+
+
+def test_a_decision_names_one_crop_where_two_were_listed_alike(page, crops, remade):
+    rows = crops.sightings[:]
+    rows.listed_as = np.full(len(rows), "0.jpg", object)
+    remade(rows)
+    page.click("#accept")
+    assert set(saved_rows(page)[0][:2]) <= set(rows.path)
+
+
+def test_a_site_of_one_crop_has_nothing_to_review(page, crops, remade):
+    remade(crops.sightings[:1], vreid.link_sightings(crops.embeddings[:1], crops.sightings[:1]))
+    page.keyboard.press("a")
+    assert page.inner_text("#verdict") == "There is no such pair to review."
+    page.click("article >> text=Not a vehicle")
+    assert saved_rows(page) == [(crops.sightings.path[0], "", "ignore")]
+
+
+def test_a_car_parks_stays_are_listed(page, clipped, tmp_path):
+    vectors, rows = traffic(vehicles=40, cameras=2, noise=0.3, layout="car-park", minutes=2000)
+    site = vreid.link(vreid.Embeddings(vectors, rows), tmp_path / "site")
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.goto(site.report.as_uri())
+    assert page.locator("#stays tbody tr").count() == len(site.tables.stays) > 0
+    assert clipped() == []
