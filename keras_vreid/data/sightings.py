@@ -322,10 +322,6 @@ class Sightings:
         """Refuses times that cannot be subtracted to give the length of a trip."""
         require_durations(self.times, self.source)
 
-    def wall_clock(self) -> Seconds:
-        """Returns `time` as the cameras' own clocks showed it, in seconds."""
-        return self.times.on_wall()
-
 
 def _as_table(path: Any, values: dict[str, Any], source: str) -> Table:
     given = {name: cells for name, cells in values.items() if cells is not None}

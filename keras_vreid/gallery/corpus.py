@@ -24,7 +24,7 @@ class StoreCorpus:
         return self._store.has_camera(name)
 
     def cameras(self) -> list[str]:
-        return self._store.labels("camera")
+        return self._store.cameras()
 
     def size(self, selection: Selection) -> int:
         return len(self._store.ids(selection)) if selection else self._store.count

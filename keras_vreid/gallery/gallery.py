@@ -286,7 +286,7 @@ class Gallery:
     def cameras(self) -> list[str]:
         """Returns the names of the cameras."""
         with self._store.transaction():
-            return sorted(filter(None, self._store.labels("camera")))
+            return sorted(filter(None, self._store.cameras()))
 
     def calibration(self) -> MatchCalibration:
         """Returns a calibration on the latest sightings, reused until the size changes by 10%."""

@@ -20,6 +20,8 @@ _TRIAL_QUERIES, _TRIAL_MATCHES, _WANTED_RECALL = 100, 10, 0.985
 # So few are quicker to score exactly than to find in the lists.
 _FEW = 400
 _COUNTING_STEP = 16
+# A row from the database takes about as long as this many from the index's file.
+_DATABASE_COST = 30
 _SAVED = "generation", "last_id", "depth", "lists", "trained"
 
 
@@ -67,6 +69,7 @@ class Index:
         lists: Each place's list, or -1 if its row was erased.
         trained: The FAISS index before any row was added, serialized.
         stored, unread: The lists in the file, and the numbers of those not yet read from it.
+        spent: What searches have cost by leaving lists unread, in rows of the file.
     """
 
     generation: str
@@ -78,6 +81,7 @@ class Index:
     faiss_index: Any
     stored: StoredLists | None = None
     unread: set[int] = field(default_factory=set)
+    spent: int = 0
 
     @classmethod
     def train(cls, generation: str, sample: Vectors, lists: int) -> "Index":
@@ -156,7 +160,8 @@ class Index:
         chosen, counted, selector = None, self.lists[::_COUNTING_STEP], None
         if selection:
             chosen = self.entries.selected(selection)
-            if np.count_nonzero(chosen) <= max(_FEW, count):
+            rows = int(np.count_nonzero(chosen))
+            if rows <= max(_FEW, count) or self._is_quicker_unread(rows * len(queries)):
                 ids = self.entries.ids[chosen]
                 return [ids[ids >= 0]] * len(queries)
             counted = counted[chosen[::_COUNTING_STEP]]
@@ -173,6 +178,17 @@ class Index:
             places = self._search(query[None], wanted, probes, selector)[1][0]
             found.append(self.entries.ids[places[places >= 0]])
         return found
+
+    def _is_quicker_unread(self, rows: int) -> bool:
+        """Says whether to score so many rows from the database, and leave the lists unread.
+
+        A narrow filter probes every list. Reading them all pays only over many searches, so it
+        waits until the searches so far have cost as much.
+        """
+        spent = self.spent + _DATABASE_COST * rows
+        if is_quicker := spent < len(self.lists) - self.faiss_index.ntotal and bool(self.unread):
+            self.spent = spent
+        return is_quicker
 
     def _search(self, queries: Vectors, count: int, probes: int, selector: Any = None) -> Any:
         import faiss

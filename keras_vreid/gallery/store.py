@@ -229,6 +229,15 @@ class Store(Database):
     def labels(self, column: str) -> list[str]:
         return [label for (label,) in self._execute(f"SELECT DISTINCT {column} FROM sightings")]
 
+    def cameras(self) -> list[str]:
+        """Steps through the index from one name to the next, as DISTINCT would read every row."""
+        statement = (
+            "WITH RECURSIVE names (name) AS (SELECT min(camera) FROM sightings UNION ALL"
+            " SELECT (SELECT min(camera) FROM sightings WHERE camera > name) FROM names"
+            " WHERE name IS NOT NULL) SELECT name FROM names WHERE name IS NOT NULL"
+        )
+        return [name for (name,) in self._execute(statement)]
+
     def has_camera(self, name: str) -> bool:
         statement = "SELECT 1 FROM sightings WHERE camera = ? LIMIT 1"
         return self._execute(statement, [name]).fetchone() is not None
