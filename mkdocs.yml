@@ -45,6 +45,7 @@ nav:
   - Counting and journeys:
       - video.md
       - sites.md
+      - review.md
       - privacy.md
   - Searching:
       - data.md
