@@ -19,6 +19,14 @@ def presets_to_test():
     return [*(aliases[name] for name in ("default", "fast", "segmenter")), *others]
 
 
+def presets_to_export():
+    """As above, less the joined presets, which are slow to export. Small models stand for them."""
+    from keras_vreid.zoo import read_card
+
+    every = os.environ.get("VREID_EVERY_PRESET")
+    return [name for name in presets_to_test() if every or not read_card(name).parts]
+
+
 def small_model(seed=0, side=32):
     import keras
 

@@ -7,9 +7,13 @@ ON_JAX = [
     "tests/training/test_datasets.py",
     "tests/workflows/test_training.py::test_a_killed_run_resumes_to_the_same_weights[adamw]",
 ]
+# One mixed precision covers a layer's code for this backend. The others run on TensorFlow.
+SELECTED = "not (fits_and_reloads and not mixed_bfloat16)"
 
 
 def test_layers_losses_and_training_pass_on_jax():
-    options = "-q", "-p", "no:cacheprovider"
-    result = run_python("-m", "pytest", *options, *ON_JAX, cwd=ROOT, KERAS_BACKEND="jax")
+    options = "-q", "-n0", "-p", "no:cacheprovider", "-k", SELECTED
+    # The models are tiny, so nearly all of the time would go to optimizing their compiled code.
+    environment = {"KERAS_BACKEND": "jax", "JAX_DISABLE_MOST_OPTIMIZATIONS": 1}
+    result = run_python("-m", "pytest", *options, *ON_JAX, cwd=ROOT, **environment)
     assert " passed" in result.stdout

@@ -26,7 +26,8 @@ class Detector:
         classes: The numbers or names of the classes to find. The default is the motor vehicles.
         min_score: The score from which a box starts a track. The default suits the model.
         size: The longer side to which frames are resized. More finds smaller vehicles, slowly.
-        engine, precision: As for `Embedder`, for DETR. An ONNX file runs on OpenVINO, in float32.
+        engine: As for `Embedder`, for DETR. An ONNX file runs on OpenVINO.
+        precision: As for `Embedder`, for DETR. An ONNX file runs in float32.
 
     Attributes:
         identity: Text that changes whenever the boxes would.

@@ -27,7 +27,12 @@ class Masked(NamedTuple):
 
 
 class Masker:
-    """Runs a segmenter, on the same checked engines as `Embedder`.
+    """Finds which pixels of a crop belong to its vehicle.
+
+    Args:
+        model: A segmenter: a preset's name, a model folder, a .keras file or a Keras model.
+        engine: As for `Embedder`.
+        precision: As for `Embedder`.
 
     Example:
         >>> import numpy as np
@@ -46,7 +51,14 @@ class Masker:
         self.fingerprint, self.precision = self._engine.fingerprint, self._engine.precision
 
     def mask(self, image: Pixels) -> Mask:
-        """Returns True where an RGB image shows its vehicle, at the image's size."""
+        """Masks one crop.
+
+        Args:
+            image: An RGB array of any size, in 0-255.
+
+        Returns:
+            A boolean array of the image's height and width, which is True on the vehicle.
+        """
         pixels = as_rgb(image)
         resized = self._engine.prepare(pixels)
         return resize_mask(self._engine.run([resized]).reshape(resized.shape[:2]), pixels.shape[:2])
@@ -54,7 +66,16 @@ class Masker:
     def mask_rows(
         self, sightings: Sightings, rows: Sequence[int] | None = None
     ) -> Iterator[Masked | ImageError]:
-        """Yields each row's mask, or why it has none. A mask that came with the data wins."""
+        """Masks many crops in parallel. A mask that came with the data is used as it is.
+
+        Args:
+            sightings: The crops.
+            rows: Which of them to mask. The default is all.
+
+        Returns:
+            An iterator that gives, for each row, its pixels and mask, or the error that prevented
+            them.
+        """
 
         def one(row: int) -> Masked | ImageError:
             try:

@@ -1,4 +1,4 @@
-"""Random changes to batches of RGB images in 0-255, drawn apart for each image."""
+"""Random changes to batches of RGB images in 0-255, drawn separately for each image."""
 
 import math
 from typing import Any
@@ -108,6 +108,11 @@ class RandomWindow(RandomImageLayer):
     """Cuts a `height` x `width` window from each image. Unless training, it is the central one.
 
     Keras's `RandomCrop` cuts the same window from a whole batch.
+
+    Args:
+        height: The window's height, in pixels.
+        width: Its width.
+        **kwargs: Arguments of `keras.layers.Layer`.
     """
 
     draws = 2
@@ -143,7 +148,7 @@ class RandomWindow(RandomImageLayer):
 
 @serializable
 class RandomColourCast(RandomImageLayer):
-    """Scales red, green and blue apart, as the cross-dataset paper's colour casting does.
+    """Scales red, green and blue separately, as the cross-dataset paper's colour casting does.
 
     Args:
         strength: The largest change of a channel, as a fraction.

@@ -1,4 +1,4 @@
-"""Layers that bring a whole image to bear on each position, and one that mirrors it."""
+"""Instance normalization, the core of a non-local block, and mirroring."""
 
 from typing import Any
 
@@ -11,6 +11,10 @@ from keras_vreid.layers.base import Shape, Tensor, serializable
 @serializable
 class InstanceNormalization(keras.layers.Layer):
     """Standardizes each channel of each image, then scales and shifts it. (n, h, w, c) in and out.
+
+    Args:
+        epsilon: Added to each variance, to avoid dividing by zero.
+        **kwargs: Arguments of `keras.layers.Layer`.
 
     Example:
         >>> float(ops.max(InstanceNormalization()(ops.ones((1, 4, 4, 2)))))
@@ -43,7 +47,7 @@ class DotProductContext(keras.layers.Layer):
     """A non-local block's core: at i, the mean over j of (query_i . key_j) value_j.
 
     Shapes: [query, key, value], each (n, h, w, c) -> (n, h, w, c). With no softmax between them,
-    keys meet values first, so the cost is linear in the positions.
+    keys and values are multiplied first, so the cost is linear in the positions.
     """
 
     def call(self, inputs: list[Tensor]) -> Tensor:

@@ -35,6 +35,10 @@ class ObjectQueries(keras.layers.Layer):
     """Gives each image the same `count` learned vectors, each of which finds one object.
 
     From (batch, tokens, channels) to (batch, count, channels).
+
+    Args:
+        count: The most objects that can be found in an image.
+        **kwargs: Arguments of `keras.layers.Layer`.
     """
 
     def __init__(self, count: int, **kwargs: Any) -> None:

@@ -48,7 +48,7 @@ class GeneralizedMeanPooling(keras.layers.Layer):
 class BatchNormNeck(keras.layers.BatchNormalization):
     """Batch normalization without a shift, which centres embeddings for the cosine.
 
-    Shapes: (n, values) in and out.
+    Shapes: (n, embedding size) in and out.
 
     Example:
         >>> tuple(BatchNormNeck()(ops.ones((2, 8))).shape)

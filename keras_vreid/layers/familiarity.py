@@ -22,10 +22,14 @@ def _thumbnails(images: Tensor) -> Tensor:
 
 @serializable
 class Familiarity(keras.layers.Layer):
-    """How like some camera's crops an image is, from 0 to 1. (n, h, w, 3) -> (n, 1).
+    """Scores how much an image resembles a known camera's crops. (n, h, w, 3) -> (n, 1).
 
     Its weights whiten a thumbnail's logarithms, and hold a centre for each camera. They are
     measured, never trained. An image gets 1 within a distance of 1 from a centre, and 0 beyond 1.5.
+
+    Args:
+        cameras: The number of cameras that the model was adapted to.
+        **kwargs: Arguments of `keras.layers.Layer`.
 
     Example:
         >>> float(Familiarity(cameras=2)(ops.ones((1, 16, 16, 3)))[0, 0])

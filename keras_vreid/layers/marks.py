@@ -41,8 +41,8 @@ class BicubicInput(Tolerance):
     made there. Shapes: (n, h, w, 3) in and out.
 
     Args:
-        lowest_cosine: As for `Tolerance`. The worst real crop has up to five times the probes'
-            error, which the default holds to a cosine of 0.999.
+        lowest_cosine: As for `Tolerance`. Real crops can have five times the probe images'
+            error, so the default keeps them at a cosine of about 0.999.
     """
 
     def __init__(self, lowest_cosine: float = 0.9998, **kwargs: Any) -> None:

@@ -16,6 +16,11 @@ class Resize(keras.layers.Layer):
 
     Keras's `Resizing` has no area method on JAX, and its antialiasing does not export.
 
+    Args:
+        height: The output's height.
+        width: Its width.
+        **kwargs: Arguments of `keras.layers.Layer`.
+
     Example:
         >>> tuple(Resize(2, 3)(ops.ones((1, 4, 4, 3))).shape)
         (1, 2, 3, 3)

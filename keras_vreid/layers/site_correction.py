@@ -32,6 +32,15 @@ class SiteCorrection(keras.layers.Layer):
 
     @classmethod
     def from_fit(cls, fit: SiteFit, **kwargs: Any) -> "SiteCorrection":
+        """Makes the layer for a site fit.
+
+        Args:
+            fit: The result of `fit_site`.
+            **kwargs: Arguments of `keras.layers.Layer`.
+
+        Returns:
+            A built layer that holds the fit as its weights.
+        """
         layer = cls(len(fit.scales), **kwargs)
         layer.build((None, len(fit.mean)))
         layer.set_weights([fit.mean, fit.directions.T, fit.scales])

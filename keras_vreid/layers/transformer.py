@@ -90,7 +90,7 @@ class SelfAttention(keras.layers.Layer):
     Shapes: queries, keys and values side by side, (n, tokens, 3 * c) -> (n, tokens, c).
 
     Args:
-        heads: How many equal parts of the channels attend apart.
+        heads: The number of attention heads.
 
     Example:
         >>> tuple(SelfAttention(heads=2)(ops.ones((2, 5, 24))).shape)

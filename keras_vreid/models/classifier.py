@@ -25,6 +25,9 @@ def Classifier(
         trunk: "resnet18" (its first three stages), "inception_v3" or "vgg16".
         weights: "imagenet" downloads them once. Or a file of the trunk's weights, or None.
         input_size: The default is the trunk's usual size.
+
+    Returns:
+        The classifier that `measure_bias` trains.
     """
     require_choice("trunk", trunk, INPUT_SIZES)
     side = input_size or INPUT_SIZES[trunk]

@@ -38,7 +38,13 @@ def normalized_input(
 
 
 def preprocessing_of(model: keras.Model) -> Preprocessing:
-    """Returns what turns an image of any size into this model's input.
+    """Says how images are resized for a model, so that your own code can do the same.
+
+    Args:
+        model: A model that takes images.
+
+    Returns:
+        A `Preprocessing`, which is called on an RGB array of any size.
 
     Example:
         >>> preprocessing_of(keras.Model(*normalized_input(64)))
@@ -67,7 +73,7 @@ def require_task(model: Any, task: str) -> None:
 
 
 def embedding_shapes(model: Any) -> tuple[tuple[int, int], int]:
-    """Returns an embedding model's (height, width) and number of values, or refuses the model."""
+    """Returns an embedding model's (height, width) and embedding size, or refuses the model."""
     inputs = [tuple(tensor.shape) for tensor in getattr(model, "inputs", None) or []]
     outputs = [tuple(tensor.shape) for tensor in getattr(model, "outputs", None) or []]
     if len(inputs) == len(outputs) == 1 and None not in inputs[0][1:] + outputs[0][1:]:
@@ -79,7 +85,7 @@ def embedding_shapes(model: Any) -> tuple[tuple[int, int], int]:
         advice = " This is a segmenter: use it with `Masker` or `vreid masks`."
     raise InputError(
         "`model` must be a functional Keras model from images of shape (batch, height, width, 3), "
-        "at a fixed size, to embeddings of shape (batch, values). "
+        "at a fixed size, to embeddings of shape (batch, embedding size). "
         f"Received {type(model).__name__} with inputs {inputs} and outputs {outputs}.{advice}"
     )
 

@@ -27,6 +27,9 @@ def DETR(input_size: InputSize = (480, 640), *, weights: str | Path | None = Non
     Args:
         input_size: A side, or (height, width). The same weights serve every size.
         weights: The `model.safetensors` of facebook/detr-resnet-50, or None.
+
+    Returns:
+        A model with outputs of shape (batch, 100, 96). `Detector` turns those into boxes.
     """
     trunk = ResNet(50, input_size=input_size, weights=None)
     features = layers.Conv2D(_WIDTH, 1, name="model.input_projection")(trunk.output)

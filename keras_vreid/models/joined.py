@@ -1,4 +1,4 @@
-"""Joins embedding models that were trained apart."""
+"""Joins embedding models that were trained separately."""
 
 import math
 from collections.abc import Sequence
@@ -20,8 +20,11 @@ def Joined(
 
     Args:
         networks: Embedding models with distinct names.
-        shares: How much each counts. By default, they count alike.
+        shares: Each network's weight in that mean. By default, they are equal.
         name: The model's name.
+
+    Returns:
+        An embedding model that shares the networks' weights.
 
     Example:
         >>> from keras_vreid.models import PooledHead, ResNet

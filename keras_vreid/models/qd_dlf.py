@@ -30,6 +30,9 @@ def ShortDenseTrunk(
         init_std: Draws weights from N(0, init_std), as the paper's recipe does with 0.01.
             None is He initialization, under which an untrained model's outputs do not vanish.
 
+    Returns:
+        A trunk, to put a head such as `PooledHead` on.
+
     Example:
         >>> ShortDenseTrunk(width=0.25).output_shape
         (None, 4, 4, 80)
@@ -77,32 +80,64 @@ def directional_network(direction: str, **trunk_options: Any) -> keras.Model:
 
 
 def HDFLN(**trunk_options: Any) -> keras.Model:
-    """Builds the horizontal network (1,280 values). It takes `ShortDenseTrunk`'s options."""
+    """Builds the QD-DLF network that averages its feature map along rows.
+
+    Args:
+        **trunk_options: `ShortDenseTrunk`'s options.
+
+    Returns:
+        An embedding model with random weights. At the paper's size, its embedding size is 1,280.
+    """
     return directional_network("H", **trunk_options)
 
 
 def VDFLN(**trunk_options: Any) -> keras.Model:
-    """Builds the vertical network (1,280 values). It takes `ShortDenseTrunk`'s options."""
+    """Builds the QD-DLF network that averages its feature map along columns.
+
+    Args:
+        **trunk_options: `ShortDenseTrunk`'s options.
+
+    Returns:
+        An embedding model with random weights. At the paper's size, its embedding size is 1,280.
+    """
     return directional_network("V", **trunk_options)
 
 
 def DDFLN(**trunk_options: Any) -> keras.Model:
-    """Builds the diagonal network (2,240 values). It takes `ShortDenseTrunk`'s options."""
+    """Builds the QD-DLF network that averages its feature map along diagonals.
+
+    Args:
+        **trunk_options: `ShortDenseTrunk`'s options.
+
+    Returns:
+        An embedding model with random weights. At the paper's size, its embedding size is 2,240.
+    """
     return directional_network("D", **trunk_options)
 
 
 def ADFLN(**trunk_options: Any) -> keras.Model:
-    """Builds the anti-diagonal network (2,240 values). It takes `ShortDenseTrunk`'s options."""
+    """Builds the QD-DLF network that averages its feature map along anti-diagonals.
+
+    Args:
+        **trunk_options: `ShortDenseTrunk`'s options.
+
+    Returns:
+        An embedding model with random weights. At the paper's size, its embedding size is 2,240.
+    """
     return directional_network("A", **trunk_options)
 
 
 def QDDLF(directions: str | Sequence[keras.Model] = "HVDA", **trunk_options: Any) -> keras.Model:
-    """Joins the features of separate networks: 7,040 values for all four at the paper's size.
+    """Builds QD-DLF, which concatenates the embeddings of one network for each direction.
 
     Args:
         directions: Letters for new networks, such as "D", "DA" or "DAH" ("QD" is all four).
             Or trained networks, whose weights the result then shares.
         **trunk_options: `ShortDenseTrunk`'s options, for new networks.
+
+    Returns:
+        An embedding model. With all four directions at the paper's size, its embedding size is
+        7,040. `train` trains its networks one at a time.
 
     Example:
         >>> QDDLF("DA", width=0.1).output_shape
@@ -135,6 +170,9 @@ def FDLF(features: int = 256, **trunk_options: Any) -> keras.Model:
     Args:
         features: The embedding's size. The paper tries 128, 256, 512 and 1,024.
         **trunk_options: `ShortDenseTrunk`'s options.
+
+    Returns:
+        An embedding model with random weights.
     """
     if not isinstance(features, int) or features < 1:
         raise InputError(f"`features` must be a positive integer. Received: features={features!r}")

@@ -28,6 +28,9 @@ def ResNet(
         last_stride: The fourth stage's stride. 1 doubles the map's height and width.
         weights: "imagenet" downloads timm's weights once. Or a timm safetensors file, or None.
 
+    Returns:
+        A trunk, to put a head such as `PooledHead` on.
+
     Example:
         >>> ResNet(18, stages=3, input_size=128, weights=None).output_shape
         (None, 8, 8, 256)

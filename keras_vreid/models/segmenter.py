@@ -17,6 +17,9 @@ def Segmenter(*, input_size: int = 128, weights: str | None = "imagenet") -> ker
         input_size: The side of the input and of the output: a multiple of 32.
         weights: The ResNet's, as for `ResNet`.
 
+    Returns:
+        A model for `Masker`, with outputs of shape (batch, side, side, 1).
+
     Example:
         >>> Segmenter(weights=None).output_shape
         (None, 128, 128, 1)

@@ -23,6 +23,9 @@ def Siamese(
             The default is ImageNet ResNet-50 at 224 x 224, which is downloaded once.
         dropout: The rate before each head.
 
+    Returns:
+        The model for training. `embedding_model` takes out the part that embeds.
+
     Example:
         >>> model = Siamese(10, ResNet(18, stages=2, input_size=64, weights=None))
         >>> model.output_shape
@@ -67,7 +70,14 @@ def is_siamese(model: keras.Model) -> bool:
 
 
 def embedding_model(siamese: keras.Model) -> keras.Model:
-    """Returns a Siamese model's shared network, from images to embeddings, with its weights."""
+    """Takes out the network that both sides of a Siamese model share.
+
+    Args:
+        siamese: A model built by `Siamese`.
+
+    Returns:
+        A model from images to embeddings, which shares its weights.
+    """
     head = verification_head(siamese)
     return next(model for model in _nested_models(siamese) if model is not head)
 
@@ -78,7 +88,15 @@ def embedding_network(model: keras.Model) -> keras.Model:
 
 
 def verification_head(siamese: keras.Model) -> keras.Model:
-    """Returns the part from two raw embeddings to (n, 2): different, then the same vehicle."""
+    """Takes out the part of a Siamese model that judges pairs.
+
+    Args:
+        siamese: A model built by `Siamese`.
+
+    Returns:
+        A model from two batches of raw embeddings to (n, 2) probabilities: of different vehicles,
+        and of the same one.
+    """
     if not is_siamese(siamese):
         raise InputError(f"Expected a model built by `Siamese`. Received {siamese!r}.")
     return next(filter(_is_verification_head, _nested_models(siamese)))

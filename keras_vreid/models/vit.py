@@ -67,6 +67,9 @@ def VisionTransformer(
         input_size: A side, or (height, width).
         weights: "dinov2" downloads DINOv2's weights once. Or its model.safetensors, or None.
 
+    Returns:
+        A trunk, to put a head such as `PooledHead` on.
+
     Example:
         >>> VisionTransformer(blocks=(1, 2), input_size=112, weights=None).output_shape
         (None, 8, 8, 768)

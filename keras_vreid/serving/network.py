@@ -48,10 +48,11 @@ class Network:
     @cached_property
     def raw(self) -> Callable[[Tensor], Tensor]:
         """From resized images to the model's own output."""
-        return frozen(self._simplified, self._images)
+        return frozen(self.simplified, self._images)
 
     @cached_property
-    def _simplified(self) -> keras.Model:
+    def simplified(self) -> keras.Model:
+        """The model with its normalization folded, in the forms that converters know."""
         return in_plain_forms(fold_batch_norm(self._model))
 
     @cached_property
@@ -71,7 +72,7 @@ class Network:
 
         If that fails, the error names the layer that is to blame.
         """
-        model = self._simplified
+        model = self.simplified
         try:
             raw = self.raw
             return convert(

@@ -74,10 +74,18 @@ def _compute(sightings: Sightings) -> NDArray[np.uint8]:
 
 
 def backgrounds_from_crops(data: Data, size: Size, seed: int = 0) -> NDArray[np.uint8]:
-    """Returns up to 512 scenes, each made of one crop's largest vehicle-free rectangle.
+    """Cuts backgrounds from the crops themselves: each one's largest rectangle with no vehicle.
 
-    The mask says nothing of a neighbouring vehicle, so the segmenter then looks at the rectangle
-    alone, and any sign of one drops it.
+    A mask says nothing of a neighbouring vehicle, so the segmenter then checks the rectangle on
+    its own, and one that shows any part of a vehicle is dropped.
+
+    Args:
+        data: Crops of vehicles.
+        size: The height and width of the training images.
+        seed: Decides which parts are taken.
+
+    Returns:
+        Up to 512 RGB images, for `layers.RandomBackground`.
     """
     sightings, masker, rng = read_sightings(data), Masker(), np.random.default_rng(seed)
     rows = rng.permutation(len(sightings))[:_MOST_CROPS_TRIED].tolist()
@@ -111,7 +119,16 @@ def _scene_from(
 
 
 def backgrounds_from_scenes(data: Data, size: Size, seed: int = 0) -> NDArray[np.uint8]:
-    """Returns about 512 random windows from the user's pictures of empty scenes."""
+    """Cuts backgrounds from pictures of empty scenes, at random places and sizes.
+
+    Args:
+        data: A folder or manifest of pictures with no vehicles in them.
+        size: The height and width of the training images.
+        seed: Decides which parts are taken.
+
+    Returns:
+        About 512 RGB images, for `layers.RandomBackground`.
+    """
     sightings = read_sightings(data)
     rows = np.random.default_rng(seed).permutation(len(sightings))[:_BACKGROUNDS]
 

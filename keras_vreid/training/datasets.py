@@ -44,7 +44,20 @@ def image_dataset(
     seed: int = 0,
     resampling: Resampling | None = None,
 ) -> Dataset:
-    """Returns shuffled batches of `(images, labels)`."""
+    """Makes shuffled batches of images, for a classification loss.
+
+    Args:
+        data: Labelled sightings. Rows with no vehicle are left out.
+        input_size: The model, whose preprocessing is then used. Or a side, or (height, width).
+        batch_size: Images in a batch.
+        augment: Layers to apply to each batch, such as `layers.RandomViewpoint`.
+        seed: The same seed gives the same batches.
+        resampling: With a plain size: "area", which is the default, or "bicubic".
+
+    Returns:
+        A dataset for `model.fit`: a `tf.data.Dataset` on TensorFlow, and a `PyDataset` elsewhere. A
+        batch is `(images, labels)`, with the vehicles numbered from 0.
+    """
     source = LabelledImages(data, _preprocessing(input_size, resampling), needs_masks(augment))
     sampler = ImageSampler(source.vehicles, _positive("batch_size", batch_size))
     return BatchStream(source, sampler, augment, seed).dataset()
@@ -60,7 +73,27 @@ def identity_dataset(
     seed: int = 0,
     resampling: Resampling | None = None,
 ) -> Dataset:
-    """Returns `(images, labels)` batches of P `vehicles` with K `views` each, for metric losses."""
+    """Makes P x K batches, which hold several views of each vehicle, as metric losses need.
+
+    Args:
+        data: Labelled sightings. Rows with no vehicle are left out.
+        input_size: The model, whose preprocessing is then used. Or a side, or (height, width).
+        vehicles: Vehicles in a batch (P).
+        views: Images of each (K), from different cameras where there are any.
+        augment: Layers to apply to each batch, such as `layers.RandomViewpoint`.
+        seed: The same seed gives the same batches.
+        resampling: With a plain size: "area", which is the default, or "bicubic".
+
+    Returns:
+        A dataset for `model.fit`: a `tf.data.Dataset` on TensorFlow, and a `PyDataset` elsewhere. A
+        batch is `(images, labels)`, with the vehicles numbered from 0.
+
+    Example:
+        ```py
+        batches = identity_dataset("crops.csv", model, vehicles=16, views=4)
+        model.fit(batches, epochs=10, shuffle=False)
+        ```
+    """
     source = LabelledImages(data, _preprocessing(input_size, resampling), needs_masks(augment))
     shape = _positive("vehicles", vehicles), _positive("views", views)
     sampler = IdentitySampler(source.vehicles, camera_codes(source.sightings), *shape)
@@ -77,9 +110,20 @@ def pair_dataset(
     seed: int = 0,
     resampling: Resampling | None = None,
 ) -> Dataset:
-    """Returns `((images_a, images_b), (labels_a, labels_b, same))` batches, for `Siamese`.
+    """Makes batches of image pairs, for a `Siamese` model.
 
-    There are `negatives` different-vehicle pairs for each same-vehicle pair. `same` is 1 or 0.
+    Args:
+        data: Labelled sightings. Rows with no vehicle are left out.
+        input_size: The model, whose preprocessing is then used. Or a side, or (height, width).
+        pairs: Pairs in a batch.
+        negatives: Pairs of different vehicles for each pair of the same vehicle.
+        augment: Layers to apply to each batch, such as `layers.RandomViewpoint`.
+        seed: The same seed gives the same batches.
+        resampling: With a plain size: "area", which is the default, or "bicubic".
+
+    Returns:
+        A dataset for `model.fit`: a `tf.data.Dataset` on TensorFlow, and a `PyDataset` elsewhere. A
+        batch is `((images_a, images_b), (labels_a, labels_b, same))`, where `same` is 1 or 0.
     """
     source = LabelledImages(data, _preprocessing(input_size, resampling), needs_masks(augment))
     sampler = PairSampler(source.vehicles, _positive("pairs", pairs), lambda _: negatives)

@@ -119,13 +119,13 @@ class PairSampler:
         others = np.resize(rng.permutation(len(self._vehicles)), (self.steps, self._pairs - same))
         for positive, negative in zip(anchors, others, strict=True):
             matches = [self._match(row, rng) for row in positive]
-            yield np.concatenate([positive, negative, matches, self._strangers(negative, rng)])
+            yield np.concatenate([positive, negative, matches, self._negatives_for(negative, rng)])
 
     def _match(self, row: int, rng: np.random.Generator) -> int:
         rows = self._groups[self._vehicles[row]]
         return rng.choice(rows[rows != row])
 
-    def _strangers(self, rows: Rows, rng: np.random.Generator) -> Rows:
+    def _negatives_for(self, rows: Rows, rng: np.random.Generator) -> Rows:
         """Draws for each row any row of another vehicle, by stepping over its own vehicle's."""
         ordered = self._vehicles[self._by_vehicle]
         start, end = (ordered.searchsorted(self._vehicles[rows], s) for s in ("left", "right"))

@@ -38,8 +38,8 @@ def fit_whitening(
 ) -> tuple[Floats, Floats]:
     """Returns the mean and the matrix that whiten the within-vehicle covariance.
 
-    Each value is first standardized. `ridge` times the mean variance is added in every direction,
-    so a large one changes little.
+    Each dimension is first standardized. `ridge` times the mean variance is added in every
+    direction, so a large one changes little.
     """
     mean, scale = embeddings.mean(axis=0), embeddings.std(axis=0) + 1e-6
     residuals = (embeddings - mean).astype(np.float64) / scale

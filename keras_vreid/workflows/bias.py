@@ -66,11 +66,15 @@ def measure_bias(
     Args:
         datasets: Two or more manifests or folders. Labels are optional.
         out: A new folder.
-        trunk, weights: As for `models.Classifier`.
+        trunk: As for `models.Classifier`.
+        weights: As for `models.Classifier`.
         recipe: Whose augmentation makes the "after" result. The default is the paper's.
         samples: The most images taken from each dataset.
         epochs: For each of the two classifiers.
         seed: Decides the samples, the splits and the training.
+
+    Returns:
+        Each classifier's accuracy and confusion matrix, before and after augmentation.
     """
     if isinstance(datasets, str) or not 2 <= len(datasets) <= _MOST_DATASETS:
         raise InputError(f"The study compares from 2 to {_MOST_DATASETS} datasets.")

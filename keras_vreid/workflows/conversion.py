@@ -25,6 +25,15 @@ def convert(
     A checkpoint does not record `input_size` or `pooling`. The defaults are those of fast-reid's
     VeRi, VehicleID and VERI-Wild models: "gem" has a learned power in SBS models, and a power
     of 3 in BoT models. "learned-gem" uses the stored power in any model.
+
+    Args:
+        checkpoint: The .pth file. Only its tensors are read, and PyTorch is not needed.
+        out: A new folder, which then works as a model.
+        input_size: A side, or (height, width), as it was trained.
+        pooling: "gem", "learned-gem" or "average", as it was trained.
+
+    Returns:
+        The new model's card.
     """
     require_choice("pooling", pooling, get_args(Pooling))
     require_unused(Path(out))

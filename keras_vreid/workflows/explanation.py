@@ -38,7 +38,17 @@ def explain(
     out: str | os.PathLike[str] | None = None,
     model: ModelName | keras.Model = "default",
 ) -> Explanation:
-    """Explains the score of two image files or RGB arrays, and draws it in `out`, if given."""
+    """Shows which regions of two crops raise or lower their similarity.
+
+    Args:
+        first: An image file or an RGB array.
+        second: The other one.
+        out: A .png file to draw the result in.
+        model: Anything that `from_preset` loads, or a Keras model.
+
+    Returns:
+        The score, and a map for each crop.
+    """
     if out is None:
         return _explanation(_crops(first, second), model)
     with plot_output(out, EXPLANATION_TITLE) as staging:

@@ -51,6 +51,15 @@ def write_masks(
 
     Each mask is a PNG at its image's size: 255 on the vehicle, and 0 elsewhere. The sheet shows
     implausible masks first, and then an even sample, each with its mask file's number.
+
+    Args:
+        data: Crops: anything that `read_sightings` takes.
+        out: A new folder.
+        model: A segmenter, or a `Masker`.
+        skip_bad: Logs unreadable images and goes on without them.
+
+    Returns:
+        The paths that were written, and counts of the masks.
     """
     sightings, out = read_input(data, skip_bad=skip_bad), Path(out)
     sample = set(np.linspace(0, len(sightings) - 1, _SHEET_TILES).astype(int).tolist())

@@ -28,10 +28,15 @@ _IMAGES = 128
 
 
 def quantize(model: ModelName, data: Data, out: str | os.PathLike[str]) -> float:
-    """Copies a model to a new folder, where it also runs with `precision="int8"`.
+    """Calibrates a model for `precision="int8"`, by measuring the range of each layer's input.
 
-    It measures up to 128 of the crops, and returns their lowest cosine between int8 and float32.
-    The fingerprint stays the same.
+    Args:
+        model: Anything that `from_preset` loads.
+        data: Crops like those that it will embed. Up to 128 are used.
+        out: A new folder, which then works as a model with the same fingerprint.
+
+    Returns:
+        The lowest cosine between int8 and float32 embeddings of those crops.
     """
     with atomic_folder(out) as staging:
         if (source := locate(model)).is_file():

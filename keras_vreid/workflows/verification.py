@@ -32,7 +32,15 @@ class Verifier:
         self._embedder = Embedder(model, precision="float32")
 
     def probability(self, first: Images, second: Images) -> Batch:
-        """Returns, for each pair, the probability that both show the same vehicle."""
+        """Judges pairs of images.
+
+        Args:
+            first: One image of each pair, as `Embedder.embed` takes them.
+            second: The other image of each pair.
+
+        Returns:
+            For each pair, the probability that both images show the same vehicle.
+        """
         sides = [self._embedder.embed(images, normalize=False) for images in (first, second)]
         if len(sides[0]) != len(sides[1]):
             raise InputError(

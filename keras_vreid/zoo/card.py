@@ -16,13 +16,13 @@ Task = Literal["embedding", "segmentation", "detection"]
 
 @dataclass
 class Card:
-    """The contents of `card.json`.
+    """What is known about a stored model, from its `card.json`. Get one from `read_card`.
 
     Attributes:
         name: For presets, `architecture.training_data`.
         fingerprint: Identifies the embeddings that the model gives.
         input_size: Height and width.
-        features: Values in an embedding, or 0 for a segmenter.
+        features: The embedding size, or 0 for a segmenter.
         parameters: Weights in the model.
         task: What the model gives: embeddings, or masks.
         files: The SHA-256 of each of the model's files.

@@ -20,7 +20,15 @@ def preset_aliases() -> dict[str, str]:
 
 
 def list_presets() -> list[str]:
-    """Returns the names that `from_preset` takes, aliases first."""
+    """Lists the pretrained models that are installed with the package.
+
+    Returns:
+        The names that `from_preset` and `Embedder` take, aliases first.
+
+    Example:
+        >>> "fast" in list_presets()
+        True
+    """
     cards = PRESETS.glob(f"[!.]*/{CARD_FILE}")
     return [*preset_aliases(), *sorted(card.parent.name for card in cards)]
 

@@ -22,7 +22,14 @@ RUN_MODEL_FOLDER = "model"
 
 
 def locate(model: ModelName) -> Path:
-    """Returns the model folder or .keras file that a preset's name or a path stands for."""
+    """Finds where a model is stored.
+
+    Args:
+        model: Anything that `from_preset` takes. An `hf://` name is downloaded.
+
+    Returns:
+        The model folder or .keras file.
+    """
     if isinstance(model, str) and model in list_presets():
         return preset_folder(model)
     if str(model).startswith(HUB_PREFIX):
@@ -46,7 +53,18 @@ def locate(model: ModelName) -> Path:
 
 
 def read_card(model: ModelName = "default") -> Card:
-    """Returns the card of a preset, a model folder or a run."""
+    """Reads a model's input size, fingerprint, data, licence and scores, without loading it.
+
+    Args:
+        model: A preset's name, a model folder or a run.
+
+    Returns:
+        Its `Card`.
+
+    Example:
+        >>> read_card("fast").input_size
+        [128, 128]
+    """
     if (path := locate(model)).is_file():
         raise InputError(f"{path} is a .keras file, which has no card.")
     return Card.read(path)

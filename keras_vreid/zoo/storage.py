@@ -59,6 +59,9 @@ def save_model(
         bits: Stores large kernels as integers of 4 to 8 bits, and the rest as `half` does. Each
             takes a byte until it is compressed. The fingerprint is of the weights as they load.
         parts: Presets that the model was built from. Weights that they hold are not stored again.
+
+    Returns:
+        The model's card.
     """
     if bits not in (None, 4, 5, 6, 7, 8):
         raise InputError(f"`bits` must be from 4 to 8, or None. Received: bits={bits!r}")

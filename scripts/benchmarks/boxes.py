@@ -36,7 +36,9 @@ def measure(bench: Bench) -> Iterator[Row]:
     for name, rounds in ROUNDS.items():
         embedder = vreid.Embedder(name)
         jobs = {n: partial(embedder.embed_boxes, frame, boxes[:n], bgr=True) for n in COUNTS}
-        for (count, ours), peer in zip(median_seconds(jobs, rounds).items(), theirs, strict=True):
+        for (count, ours), peer in zip(
+            median_seconds(jobs, bench.size(rounds, 1)).items(), theirs, strict=True
+        ):
             yield Row(
                 f"`embed_boxes`, `{name}` in {embedder.precision}",
                 f"{count} of a full-HD frame's boxes",

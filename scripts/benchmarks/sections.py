@@ -22,6 +22,7 @@ SECTIONS = {
     "tables": "tables.measure",
     "images": "images.measure",
     "engines": "engines.measure",
+    "boxes": "boxes.measure",
     "adaptation": "adaptation.measure",
     "conversion": "conversion.measure",
     "ray": "cluster.on_ray",

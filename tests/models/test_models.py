@@ -15,9 +15,6 @@ def trunk(depth=18):
 
 BUILDERS = {
     "H": lambda: models.HDFLN(**TINY),
-    "V": lambda: models.VDFLN(**TINY),
-    "D": lambda: models.DDFLN(**TINY),
-    "A": lambda: models.ADFLN(**TINY),
     "QD": lambda: models.QDDLF(**TINY),
     "F": lambda: models.FDLF(128, **TINY),
     "directional": lambda: models.DirectionalHead(trunk(), "HVDA", spatial_normalization=True),
@@ -37,10 +34,8 @@ for stored in folder.glob("model-*"):
 """
 
 
-@pytest.fixture(scope="module")
-def fitted(tmp_path_factory):
+def fitted(folder):
     """Fits and saves every model both ways, and has one fresh process load them all."""
-    folder = tmp_path_factory.mktemp("models")
     rng = np.random.default_rng(0)
     images = rng.uniform(0, 255, (4, 4, 4, 3)).astype(np.float32).repeat(16, 1).repeat(16, 2)
     np.save(folder / "images.npy", images)
@@ -64,9 +59,16 @@ def fitted(tmp_path_factory):
     return folder, images, results
 
 
-@pytest.mark.parametrize("name", BUILDERS)
-def test_fit_save_load_and_embed(fitted, name):
-    folder, images, results = fitted
+def test_fit_save_load_and_embed(tmp_path, subtests):
+    # One test, as each worker that got a part of it would fit every model again.
+    folder, images, results = fitted(tmp_path)
+    for name in BUILDERS:
+        with subtests.test(name):
+            check_loading_and_embedding(folder, images, results, name)
+    check_the_verifier_against_the_siamese_model(folder, images, results)
+
+
+def check_loading_and_embedding(folder, images, results, name):
     _, expected = results[name]
     for stored in (f"model-{name}", f"model-{name}.keras"):
         np.testing.assert_allclose(np.load(folder / f"from-{stored}.npy"), expected, atol=1e-5)
@@ -76,8 +78,7 @@ def test_fit_save_load_and_embed(fitted, name):
     assert embedder.fingerprint == vreid.read_card(folder / f"model-{name}").fingerprint
 
 
-def test_the_verifier_gives_the_siamese_models_own_probability(fitted):
-    folder, images, results = fitted
+def check_the_verifier_against_the_siamese_model(folder, images, results):
     model, _ = results["siamese"]
     expected = np.asarray(model([images, images[::-1]])[2])[:, 1]
     for source in (model, folder / "model-siamese"):
@@ -106,7 +107,8 @@ def test_shapes_follow_table_1():
 
 
 def test_joined_networks_keep_their_weights_and_order():
-    parts = [models.DDFLN(**TINY), models.HDFLN(**TINY)]
+    parts = [build(**TINY) for build in (models.DDFLN, models.VDFLN, models.ADFLN)]
+    assert [part.name for part in parts] == ["DDFLN", "VDFLN", "ADFLN"]
     images = np.random.default_rng(0).uniform(0, 255, (2, 64, 64, 3)).astype(np.float32)
     expected = np.hstack([part(images) for part in parts])
     np.testing.assert_allclose(models.QDDLF(parts)(images), expected)
@@ -119,7 +121,7 @@ def test_joined_networks_keep_their_weights_and_order():
         (lambda: models.ResNet(101), "`depth`"),
         (lambda: models.QDDLF("HX"), "`directions`"),
         (lambda: models.HDFLN(width=0), "`width`"),
-        (lambda: models.DirectionalHead(trunk(), grid=5), "`grid`"),
+        (lambda: models.DirectionalHead(trunk(), grid=0), "`grid`"),
         (lambda: models.Siamese(1), "`num_vehicles`"),
     ],
 )

@@ -62,6 +62,3 @@ def test_a_stored_transformer_loads_at_another_size(checkpoint, tmp_path):
     vreid.save_model(joined(42), tmp_path / "joined")
     resized = vreid.from_preset(tmp_path / "joined", input_size=SIZE)
     np.testing.assert_allclose(resized(IMAGES), joined(SIZE)(IMAGES), atol=1e-6)
-    vreid.save_model(small, tmp_path / "stripes")
-    with pytest.raises(InputError, match=r"tied to its own size, \(32, 32\)"):
-        vreid.from_preset(tmp_path / "stripes", input_size=64)

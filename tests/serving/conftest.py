@@ -4,14 +4,14 @@ from pathlib import Path
 
 import pytest
 from filelock import FileLock
-from support import presets_to_test
+from support import presets_to_export
 
 import keras_vreid as vreid
 
 
 @pytest.fixture(scope="session")
 def zoo_names():
-    return ["fast", "segmenter", *presets_to_test()]
+    return ["fast", "segmenter", *presets_to_export()]
 
 
 @pytest.fixture(scope="session")

@@ -106,9 +106,12 @@ def test_a_job_stays_on_its_version(protocol, double, loaders, site):
 
 @PROTOCOLS
 def test_passing_faults_are_retried_a_bounded_number_of_times(protocol, double, site):
-    embedder = vreid.Embedder(f"{double.prefixes[protocol]}/fast?retries=2&timeout=1.5")
-    double.faults = ["busy", "slow"]
-    assert len(embedder.embed(site[:1])) == 1
+    address = f"{double.prefixes[protocol]}/fast"
+    # Its spare retries absorb healthy calls that a busy machine makes late too.
+    impatient = vreid.Embedder(f"{address}?retries=10&timeout=1.5")
+    double.faults, double.requests = ["busy", "slow"], []
+    assert len(impatient.embed(site[:1])) == 1 and len(double.requests) >= 3
+    embedder = vreid.Embedder(f"{address}?retries=2")
     double.faults, double.requests = ["busy"] * 9, []
     with pytest.raises(vreid.InputError, match="in 3 attempts"):
         embedder.embed(site[:1])

@@ -14,7 +14,7 @@ import pytest
 import tensorflow as tf
 from google.protobuf import text_format
 from PIL import Image
-from support import cosines, files_of, presets_to_test, run_vreid, small_model
+from support import cosines, files_of, presets_to_export, run_vreid, small_model
 from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
 
@@ -27,7 +27,7 @@ from keras_vreid.serving.versions import add_version
 from keras_vreid.startup import import_openvino
 from scripts.c_loader import Loader, LoaderError
 
-PRESETS = presets_to_test()
+PRESETS = presets_to_export()
 
 
 def contents(sightings):
@@ -222,3 +222,39 @@ def test_folding_keeps_the_outputs_and_spares_a_convolution_with_two_readers():
     folded, batch = fold_batch_norm(model), rng.normal(size=(2, 8, 8, 3))
     assert np.allclose(folded(batch), model(batch), atol=1e-3)
     assert sum("Batch" in type(layer).__name__ for layer in all_layers(folded)) == 1
+
+
+class Compiled(keras.layers.Layer):
+    def call(self, inputs):
+        return tf.function(tf.sin, jit_compile=True)(inputs)
+
+
+class InPython(keras.layers.Layer):
+    def call(self, inputs):
+        return tf.ensure_shape(tf.numpy_function(np.sin, [inputs], tf.float32), inputs.shape)
+
+
+class Unusual(keras.layers.Layer):
+    def call(self, inputs):
+        return tf.math.digamma(inputs)
+
+
+@pytest.mark.parametrize(
+    ("format", "kind"),
+    [
+        ("saved_model", Compiled),
+        ("saved_model", InPython),
+        *((format, Unusual) for format in ("onnx", "openvino", "litert")),
+    ],
+)
+def test_a_layer_that_cannot_be_exported_is_named(format, kind, tmp_path):
+    base = small_model()
+    model = keras.Model(base.input, kind(name="mine")(base.output))
+    with pytest.raises(vreid.InputError, match=rf'the layer "mine" \({kind.__name__}\)'):
+        vreid.export(model, tmp_path / "out", format)
+    assert not list(tmp_path.glob("out/*"))
+
+
+def test_only_litert_takes_a_lower_precision(tmp_path):
+    with pytest.raises(vreid.InputError, match="Only litert"):
+        vreid.export(small_model(), tmp_path, "onnx", precision="int8")

@@ -3,6 +3,7 @@ import pytest
 from keras_vreid import InputError
 from keras_vreid.training import list_recipes, load_recipe
 from keras_vreid.training.fitting import plateau_rate
+from keras_vreid.training.recipe import recipe_file
 
 
 @pytest.mark.parametrize("name", list_recipes())
@@ -38,6 +39,14 @@ def test_paper_recipes_use_all_the_data_and_the_last_weights(name):
         ("[model]\nneck = 1", "`model.neck` must be true or false"),
         ("[simulation]\nvehicles = 9\nshare = 0.99", "two real and two simulated"),
         ("[loss]\ndrift = 1\n[batches]\nkind = 'pairs'", "`loss.drift` needs"),
+        ("[model]\nstages = 2", '`model.stages` has no effect.*"fast" has not'),
+        ("[model]\nneck = false", "`model.neck` has no effect"),
+        ("[model]\nstart = 'resnet18'\nblocks = [3]", "`model.blocks` has no effect"),
+        ("[model]\nstart = 'fdlf'\nhead = 'V'", "`model.head` has no effect"),
+        ("[model]\ninput_size = 8", "from 32 to 1024"),
+        ("[loss]\nmargin = 0.5", "`loss.margin` has no effect: it needs `loss.triplet`"),
+        ("[optimizer]\npatience = 2", "plateau"),
+        ("[augment]\nscenes = 'roads'", "`augment.background`"),
         ("epochs: 3", "not a TOML file"),
     ],
 )
@@ -53,3 +62,20 @@ def test_the_rate_drops_once_when_the_loss_stalls():
     rates = [plateau_rate(optimizer, losses[:n]) for n in range(11)]
     assert rates == [0.01] * 6 + [0.001] * 5
     assert plateau_rate(optimizer, [6] * 20) == 0.01
+
+
+@pytest.mark.parametrize("name", list_recipes())
+def test_our_recipes_set_no_idle_key(name):
+    assert load_recipe(recipe_file(name)) == load_recipe(name)
+
+
+def test_a_change_drops_the_keys_that_it_makes_idle():
+    assert load_recipe("sbs", loss={"triplet": 0}).loss.margin == load_recipe().loss.margin
+    assert load_recipe("siamese", model={"start": "fast"}).model == load_recipe().model
+
+
+def test_an_earlier_releases_copy_of_finetune_leaves_its_preset_alone():
+    listed = {"input_size": 128, "head": "H", "stages": 3, "neck": True, "features": 256}
+    model = load_recipe({"model": listed | {"start": "default"}}).model
+    assert (model.input_size, model.head) == (0, "")
+    assert load_recipe({"model": {"start": "default", "input_size": 128}}).model.input_size == 128

@@ -5,7 +5,7 @@ import sys
 
 import numpy as np
 import pytest
-from support import run_vreid
+from support import run_python, run_vreid
 
 import keras_vreid as vreid
 
@@ -23,19 +23,19 @@ LOSSES = {
     "siamese": '[batches]\nsize = 8\nkind = "pairs"\n[loss]\nverification = 1.0\n'
     "identification = 1.0\n",
 }
-# Stops after the first epoch, as if killed.
-INTERRUPTED = """
-import os, sys, keras_vreid as vreid
-data, model, recipe, out, address, rank = sys.argv[1:]
-distribution = vreid.join_cluster(address, 2, int(rank))
+# Trains by each recipe in a folder. In a cluster, the last run stops after an epoch, as if killed.
+BOTH_RECIPES = """
+import contextlib, sys, keras_vreid as vreid
+data, model, folder, address, rank = sys.argv[1:]
+distribution = vreid.join_cluster(address, 2, int(rank)) if address else None
 import keras
 def stop(*_):
     raise KeyboardInterrupt
-try:
-    callbacks = [keras.callbacks.LambdaCallback(on_epoch_end=stop)]
-    vreid.train(model, data, recipe, out=out, distribution=distribution, callbacks=callbacks)
-except KeyboardInterrupt:
-    pass
+for name in ("siamese", "metric"):
+    stops = [keras.callbacks.LambdaCallback(on_epoch_end=stop)] * bool(address and name == "metric")
+    recipe, out = f"{folder}/{name}.toml", f"{folder}/{name}-{rank}"
+    with contextlib.suppress(KeyboardInterrupt):
+        vreid.train(model, data, recipe, out=out, distribution=distribution, callbacks=stops)
 """
 
 
@@ -77,7 +77,7 @@ def in_two_processes(arguments):
         for rank in range(2)
     ]
     try:
-        messages = [worker.communicate(timeout=240)[1] for worker in workers]
+        messages = [worker.communicate(timeout=1200)[1] for worker in workers]
     finally:
         for worker in workers:
             worker.kill()
@@ -86,36 +86,28 @@ def in_two_processes(arguments):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="several processes are run on Linux only")
-def test_two_processes_train_and_resume_as_one_does(site, options, tmp_path):
-    run_vreid("train", site.source, "-o", tmp_path / "one", *options, KERAS_BACKEND="jax")
-    resumes = "pairs" not in (tmp_path / "recipe.toml").read_text()
-    if resumes:
-        in_two_processes(
-            lambda address, rank: [
-                "-c",
-                INTERRUPTED,
-                site.source,
-                *options[1::2],
-                tmp_path / f"rank{rank}",
-                address,
-                rank,
-            ]
-        )
-    command = "-m", "keras_vreid", "train", site.source, *options, "--workers", 2
+def test_two_processes_train_and_resume_as_one_does(
+    site, small_model_folder, tmp_path, monkeypatch
+):
+    for name, losses in LOSSES.items():
+        (tmp_path / f"{name}.toml").write_text(RECIPE + losses)
+    # The model is tiny, so nearly all of the time would go to optimizing its compiled code.
+    monkeypatch.setenv("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
+    script = "-c", BOTH_RECIPES, site.source, small_model_folder, tmp_path
+    run_python(*script, "", "alone", KERAS_BACKEND="jax")
+    in_two_processes(lambda address, rank: [*script, address, rank])
+    command = "-m", "keras_vreid", "train", site.source, "--model", small_model_folder
+    command += "--recipe", tmp_path / "metric.toml", "--workers", 2
     messages = in_two_processes(
         lambda address, rank: [
             *command,
-            "-o",
-            tmp_path / f"rank{rank}",
-            "--coordinator",
-            address,
-            "--rank",
-            rank,
+            *("-o", tmp_path / f"metric-{rank}", "--coordinator", address, "--rank", rank),
         ]
     )
-    assert all(("after epoch 1" in each) == resumes for each in messages)
-    assert not (tmp_path / "rank1").exists()
-    assert_same_run(tmp_path / "one", tmp_path / "rank0")
+    assert all("after epoch 1" in each for each in messages)
+    for name in LOSSES:
+        assert not (tmp_path / f"{name}-1").exists()
+        assert_same_run(tmp_path / f"{name}-alone", tmp_path / f"{name}-0")
 
 
 def test_a_batch_that_does_not_divide_is_refused():

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import files_of
+from support import files_of, small_model
 
 import keras_vreid as vreid
 from keras_vreid.data.images import read_image, read_row
@@ -37,7 +37,12 @@ def test_the_interval_is_wilsons():
     )
 
 
-def test_a_tinted_copy_is_told_apart_and_an_exact_copy_is_not(site, tmp_path):
+def test_a_tinted_copy_is_told_apart_and_an_exact_copy_is_not(site, tmp_path, monkeypatch):
+    def small_classifier(classes, trunk, weights):
+        network = small_model()
+        return keras.Model(network.input, keras.layers.Dense(classes)(network.output))
+
+    monkeypatch.setattr("keras_vreid.workflows.bias.Classifier", small_classifier)
     (tmp_path / "$tinted$").mkdir()
     for row in range(len(site)):
         cv2.imwrite(str(tmp_path / "$tinted$" / f"{row}.png"), read_row(site, row) * (0.3, 1, 0.3))
@@ -53,7 +58,7 @@ def test_a_tinted_copy_is_told_apart_and_an_exact_copy_is_not(site, tmp_path):
     assert read_image(tmp_path / "a" / "bias.png").std() > 20
 
     low, high = vreid.measure_bias(
-        [site, site], tmp_path / "b", weights=None, epochs=1
+        [site, site], tmp_path / "b", weights=None, epochs=1, recipe="finetune"
     ).before.interval
     assert low < 0.5 < high
 
@@ -68,6 +73,10 @@ def test_the_papers_trunks_have_their_own_preprocessing_inside(trunk):
     model.get_layer("classify").kernel.assign(np.ones(model.get_layer("classify").kernel.shape))
     features = network(getattr(keras.applications, trunk).preprocess_input(images.copy()))
     np.testing.assert_allclose(model(images)[:, 0], np.mean(features, (1, 2)).sum(1), rtol=1e-3)
+
+
+def test_the_usual_classifier_has_a_logit_for_each_dataset():
+    assert vreid.models.Classifier(3, weights=None).output_shape == (None, 3)
 
 
 def test_too_little_data_is_refused(site, tmp_path):

@@ -24,7 +24,13 @@ _OPENERS: dict[str, Opener] = {
 
 
 def register_engine(name: str, opener: Opener) -> None:
-    """Makes an engine available as `engine=name`."""
+    """Makes an engine available as `engine=name`.
+
+    Args:
+        name: The engine's name.
+        opener: Takes a `ModelSource` and a precision, which may be "auto", and returns an `Engine`.
+            None leaves the model to Keras.
+    """
     _OPENERS[name] = opener
 
 

@@ -28,6 +28,7 @@ class Compilation:
 
     Attributes:
         weights: Held, because OpenVINO reads them in place.
+        is_imported: Whether `weights` is the whole exported model.
     """
 
     precision: str
@@ -37,6 +38,7 @@ class Compilation:
     expected: Batch
     model: Any
     weights: Any
+    is_imported: bool = False
 
     @classmethod
     def of(
@@ -68,16 +70,19 @@ class Compilation:
         openvino = import_openvino()
         exported = openvino.Tensor(arrays["exported"], shared_memory=True)
         model = openvino.Core().import_model(exported, "CPU", _settings(facts[0]))
-        return cls(*facts, arrays["expected"], model, arrays["exported"])
+        return cls(*facts, arrays["expected"], model, arrays["exported"], is_imported=True)
 
     def to_arrays(self) -> dict[str, Any]:
-        exported = io.BytesIO()
-        self.model.export_model(exported)
+        # What OpenVINO exports from a model that it has imported cannot be read again.
+        exported = self.weights
+        if not self.is_imported:
+            self.model.export_model(stream := io.BytesIO())
+            exported = np.frombuffer(stream.getbuffer(), np.uint8)
         facts = self.precision, self.fingerprint, self.preprocessing, self.tolerance
         return {
             "facts": np.frombuffer(msgspec.json.encode(facts), np.uint8),
             "expected": self.expected,
-            "exported": np.frombuffer(exported.getbuffer(), np.uint8),
+            "exported": exported,
         }
 
 

@@ -29,7 +29,7 @@ class DenseRange:
 
 
 def find(graph: Any) -> list[Any]:
-    """Returns the wide dense layers that work on many tokens. Others are too little work."""
+    """Returns the wide dense layers that work on many tokens. Others gain little from int8."""
     return [
         node
         for node in graph.get_ordered_ops()

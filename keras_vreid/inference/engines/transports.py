@@ -18,7 +18,7 @@ _NOT_OURS = "its reply has no embeddings. Export an embedding model with `vreid 
 
 
 class Failure(Exception):
-    """A failed call. A passing one may succeed if it is repeated."""
+    """A failed call. A transient (`passing`) one may succeed if it is repeated."""
 
     def __init__(self, reason: str, passing: bool = False) -> None:
         super().__init__(reason[:500])
