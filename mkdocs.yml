@@ -56,6 +56,7 @@ nav:
   - Models:
       - zoo.md
       - training.md
+      - backbones.md
       - backgrounds.md
       - evaluation.md
       - papers.md
@@ -63,6 +64,7 @@ nav:
   - Deploying:
       - engines.md
       - serving.md
+      - trackers.md
       - scaling.md
   - Reference:
       - commands.md

@@ -182,10 +182,8 @@ _in_process: WeakValueDictionary[tuple[str, str, str], Embedder] = WeakValueDict
 def _unpickled(model: StoredModel, engine: str, precision: str) -> Embedder:
     from keras_vreid.inference import packing
 
+    # Two servers can hold one model, so an address is always opened anew.
     present = _in_process.get((model.fingerprint, engine, precision))
-    if (
-        present is not None
-        and str(present.model if is_address(present.model) else "") == model.address
-    ):
+    if present is not None and not (model.address or is_address(present.model)):
         return present
     return packing.unpack_sent(model, engine, precision)

@@ -14,12 +14,13 @@ def is_graph(operation: Any) -> bool:
     return isinstance(operation, keras.Function | keras.Sequential)
 
 
-def has_own_config(operation: Any) -> bool:
-    """Says whether a functional model saves its constructor's arguments, and not its layers.
+def is_subclassed(operation: Any) -> bool:
+    """Says whether a functional model has a class of its own, as KerasHub's backbones do.
 
-    KerasHub's backbones do.
+    Its config may then hold its constructor's arguments, and not its layers.
     """
-    return isinstance(operation, keras.Function) and "layers" not in operation.get_config()
+    is_kerass = type(operation).__module__.startswith("keras.")
+    return isinstance(operation, keras.Function) and not is_kerass
 
 
 def copy_of_layer(layer: Any, kind: Any = None) -> Any:

@@ -55,7 +55,7 @@ def check_start(network: keras.Model, recipe: Recipe, is_users_own: bool) -> Non
     usual = default_settings()["optimizer"]["transformer_factor"]
     if recipe.optimizer.transformer_factor != usual and not has_attention(network):
         raise InputError(
-            f"`optimizer.transformer_factor` has no effect: {network.name} has no attention layer. "
+            f"`optimizer.transformer_factor` has no effect: {network.name} has no `SelfAttention`. "
             "Remove it, and use `optimizer.trunk_factor` or `optimizer.learning_rate`."
         )
 

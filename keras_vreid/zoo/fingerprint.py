@@ -13,7 +13,7 @@ from keras_vreid.data.images import PREPROCESSING
 from keras_vreid.internals import is_bare_operation, origin
 from keras_vreid.layers.embedding import SeparateNetworks
 from keras_vreid.layers.marks import Tolerance
-from keras_vreid.models.copying import as_plain_graph, has_own_config
+from keras_vreid.models.copying import as_plain_graph, is_subclassed
 
 # Settings of a layer that do not change what given weights compute. `_details` has the exceptions.
 _INERT = ("name", "dtype", "trainable", "seed", "module", "build_config", "shared_object_id")
@@ -42,7 +42,7 @@ def fingerprint(model: keras.Model, *, weights: bool = True, stored: str | None 
 def _describe(operation: Any) -> Any:
     if isinstance(operation, keras.Sequential):
         return [list(operation.input_shape[1:]), *map(_describe, operation.layers)]
-    operation = as_plain_graph(operation) if has_own_config(operation) else operation
+    operation = as_plain_graph(operation) if is_subclassed(operation) else operation
     config = operation.get_config()
     if isinstance(operation, keras.Function):
         operations = {inner.name: inner for inner in operation.operations}
@@ -68,9 +68,7 @@ def _details(operation: Any) -> dict[str, Any]:
     if isinstance(operation, keras.Sequential):
         found = {str(number): _details(layer) for number, layer in enumerate(operation.layers)}
     elif isinstance(operation, keras.Function):
-        found = _graph_details(
-            as_plain_graph(operation) if has_own_config(operation) else operation
-        )
+        found = _graph_details(as_plain_graph(operation) if is_subclassed(operation) else operation)
     else:
         config = operation.get_config()
         found = {key: _nested_details(value) for key, value in config.items() if not _is_inert(key)}

@@ -19,8 +19,8 @@ from keras_vreid.internals import all_layers
 from keras_vreid.models import QDDLF, verification_head
 from keras_vreid.models.contract import embedding_shapes, is_segmenter, preprocessing_of
 from keras_vreid.models.copying import (
-    has_own_config,
     in_float32,
+    is_subclassed,
     refresh_statistics,
     with_precision,
 )
@@ -145,7 +145,7 @@ def _write(
     """Writes a network's two files, and returns the network as they hold it."""
     # Rounding works on a copy, so that the caller's model keeps its weights. A copy also spells
     # out a backbone's layers, so that loading does not need the backbone's class.
-    needs_copy = bits != 32 or any(map(has_own_config, all_layers(network)))
+    needs_copy = bits != 32 or any(map(is_subclassed, all_layers(network)))
     network = with_precision(network, "float32") if needs_copy else in_float32(network)
     weights, file = dict(_named_weights(network)), folder / f"{stem}.safetensors"
     values = {k: np.array(keras.ops.convert_to_numpy(w), order="C") for k, w in weights.items()}

@@ -90,7 +90,9 @@ def test_a_registered_trunk_trains_by_the_transformers_recipe(site, tmp_path, mo
     recipe = load_recipe(
         "transformer", epochs=1, model={"start": "tiny", "input_size": 42}, **MIXED
     )
-    run = vreid.train(None, site, recipe, out=tmp_path)
+    saving = keras.callbacks.ModelCheckpoint(tmp_path / "checkpoint.keras")
+    run = vreid.train(None, site, recipe, out=tmp_path / "run", callbacks=[saving])
+    assert "drift" in keras.saving.load_model(saving.filepath).output
     assert run.history[0]["drift_loss"] > 0
     assert run.history[0]["learning_rate"] < recipe.optimizer.learning_rate / 10
     assert isinstance(run.model.layers[-1], keras.layers.Dense)
