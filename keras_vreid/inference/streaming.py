@@ -72,7 +72,8 @@ def embed_crops(engine: Engine, crops: Iterator[Pixels]) -> Batch:
 
 def _require_finite(embeddings: Batch, positions: Sequence[int]) -> None:
     if not (finite := np.isfinite(embeddings).all(axis=1)).all():
-        raise InputError(f"The model gives NaN or infinity for image {positions[finite.argmin()]}.")
+        position = positions[int(finite.argmin())]
+        raise InputError(f"The model gives NaN or infinity for image {position}.")
 
 
 def _embed_batch(engine: Engine, batch: list[tuple[int, Reader]]) -> tuple[Batch, Failures]:

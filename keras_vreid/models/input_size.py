@@ -50,7 +50,7 @@ def _rebuilt(network: keras.Model, shapes: list[tuple[int | None, ...]]) -> kera
 
     def resized(cells: Any, like: Any, name: str) -> Any:
         if id(cells) not in grids:
-            grids[id(cells)] = on_grid(cells, *like.shape[1:3], name)
+            grids[id(cells)] = on_grid(cells, like.shape[1], like.shape[2], name)
         return grids[id(cells)]
 
     def apply(operation: Any, *arguments: Any, **options: Any) -> Any:

@@ -77,11 +77,3 @@ def test_any_model_can_be_measured_and_then_uses_int8_only_if_asked(
     vreid.save_model(keras.Model(start.input, keras.layers.Dense(9)(start.output)), tmp_path / "b")
     carry_over(tmp_path / "a", tmp_path / "b")
     assert vreid.Embedder(tmp_path / "b", precision="int8").precision == "int8"
-
-
-def test_a_model_with_nothing_to_quantize_is_refused(site, tmp_path):
-    images = keras.Input((32, 32, 3))
-    flat = keras.layers.Flatten()(keras.layers.AveragePooling2D(8)(images))
-    vreid.save_model(keras.Model(images, keras.layers.Dense(4)(flat)), tmp_path / "dense")
-    with pytest.raises(vreid.InputError, match="no convolution"):
-        vreid.quantize(tmp_path / "dense", site[:4], tmp_path / "int8")

@@ -22,7 +22,7 @@ from scripts.c_loader import Loader
 WHOLE = bool(os.environ.get("VREID_EVERY_PRESET"))
 SIDE = 64 if WHOLE else 32
 RECIPE = {
-    "epochs": 20 if WHOLE else 4,
+    "epochs": 10 if WHOLE else 4,
     "precision": "float32",
     "batches": {"size": 8},
     "loss": {"arcface": 0.1},

@@ -4,6 +4,7 @@ A fork copies no threads, so OpenVINO in the child would wait for ever on its pa
 starts a fresh process instead, and sends it the compiled model and then each batch.
 """
 
+import contextlib
 import ctypes
 import os
 import pickle
@@ -60,8 +61,9 @@ def serve() -> None:
     os.dup2(2, 1)
     compilation = Compilation.from_arrays(pickle.load(sys.stdin.buffer))
     engine = OpenVinoEngine(compilation)
-    while sys.stdin.buffer.peek(1):
-        _send(engine.run(pickle.load(sys.stdin.buffer)), replies)
+    with contextlib.suppress(EOFError):
+        while True:
+            _send(engine.run(pickle.load(sys.stdin.buffer)), replies)
 
 
 def _send(value: Batch | dict[str, np.ndarray], stream: IO[bytes]) -> None:
