@@ -198,7 +198,7 @@ def recipes(
     name: Annotated[str | None, Argument(help="Print this recipe, to copy and edit.")] = None,
 ) -> None:
     """List the training recipes, or print one."""
-    from keras_vreid.training.recipe import list_recipes, recipe_file
+    from keras_vreid.training.recipe_files import list_recipes, recipe_file
 
     if name is not None:
         return print(recipe_file(name).read_text(encoding="utf-8"), end="")

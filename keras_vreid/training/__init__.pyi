@@ -14,5 +14,5 @@ from .losses import Contrastive as Contrastive
 from .losses import HardTriplet as HardTriplet
 from .losses import Identification as Identification
 from .recipe import Recipe as Recipe
-from .recipe import list_recipes as list_recipes
 from .recipe import load_recipe as load_recipe
+from .recipe_files import list_recipes as list_recipes

@@ -14,8 +14,8 @@ from msgspec import Meta, inspect
 
 from keras_vreid.errors import InputError, suggest
 from keras_vreid.training.idle_keys import idle_keys, is_new_network
+from keras_vreid.training.recipe_files import list_recipes, recipe_file
 
-RECIPES = Path(__file__).parent / "recipes"
 DEFAULT_RECIPE = "finetune"
 _NEW_INPUT_SIZE, _NEW_HEAD = 128, "H"
 
@@ -171,26 +171,6 @@ class Recipe:
 
 
 RecipeSource = Recipe | Mapping[str, Any] | str | os.PathLike[str]
-
-
-def list_recipes() -> list[str]:
-    """Lists the recipes that ship with the package.
-
-    Returns:
-        The names that `load_recipe`, `train` and `--recipe` take.
-    """
-    return sorted(file.stem for file in RECIPES.glob("*.toml"))
-
-
-def recipe_file(name: str | os.PathLike[str]) -> Path:
-    """Returns the file that a recipe's name or path stands for."""
-    if isinstance(name, str) and name in list_recipes():
-        return RECIPES / f"{name}.toml"
-    if not Path(name).is_file():
-        raise InputError(
-            f'"{name}" is not a recipe or a file. {suggest(str(name), list_recipes())}'
-        )
-    return Path(name)
 
 
 def load_recipe(recipe: RecipeSource = DEFAULT_RECIPE, **changes: Any) -> Recipe:

@@ -3,7 +3,7 @@ import pytest
 from keras_vreid import InputError
 from keras_vreid.training import list_recipes, load_recipe
 from keras_vreid.training.fitting import plateau_rate
-from keras_vreid.training.recipe import recipe_file
+from keras_vreid.training.recipe_files import recipe_file
 
 
 @pytest.mark.parametrize("name", list_recipes())
