@@ -51,13 +51,15 @@ def embed(
 ) -> None:
     """Write an embedding for each image."""
     sightings = inputs.sightings(data)
-    embedder = inputs.model_choice().load()
+    # Not loaded yet, so that a wrong `out` is refused before a conversion of a minute.
+    model = inputs.model_choice()
     if ray:
         count = vreid.embed_on_ray(
-            sightings, out, embedder, address=ray, shard_size=shard_size, skip_bad=inputs.skip_bad
+            sightings, out, model, address=ray, shard_size=shard_size, skip_bad=inputs.skip_bad
         )
     else:
-        count = len(vreid.embed(sightings, out, embedder, skip_bad=inputs.skip_bad).paths)
+        count = len(vreid.embed(sightings, out, model, skip_bad=inputs.skip_bad))
+    embedder = model.load()
     if json:
         how = {name: getattr(embedder, name) for name in ("fingerprint", "engine", "precision")}
         counts = {"count": count, "skipped": len(sightings) - count, "features": embedder.features}
