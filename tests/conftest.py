@@ -28,7 +28,6 @@ QUICK = (
     "data/",
     "gallery/test_erasing.py",
     "gallery/test_gallery.py",
-    "layers/test_layers.py",
     "matching/test_calibration.py",
     "matching/test_metrics.py",
     "matching/test_reranking.py",

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -51,7 +52,7 @@ def test_link_keeps_the_users_columns_and_reports_on_their_clock():
         expected = {"input_vehicle": "P0", "class": "'=van", "input_confidence": "0.5"}
         assert first.items() >= (expected | {"time": "2026-04-03T07:25:00+01:00"}).items()
         assert (first["listed_as"], float(first["confidence"]) > 0.9) == ("0.jpg", True)
-        assert "2026-04-03 07:25:00+01:00" in Path(out, "report.html").read_text()
+        assert re.search(r'"offsets": ?\[3600,', Path(out, "report.html").read_text())
     assert vreid.read_sightings("a/sightings.csv").file(0) == str(Path("a/../0.jpg").absolute())
     in_tokyo = run("link", "seen", "-o", "c", "--time-zone", "Asia/Tokyo")
     assert [row["hour"] for row in in_tokyo["travel_times_by_hour"]] == [15]

@@ -137,7 +137,8 @@ def test_each_layout_is_recognised_and_scored_on_vehicles_that_do_not_train(benc
     assert trains.any() and not set(sightings.vehicle[trains]) & set(sightings.vehicle[~trains])
     perfect = np.eye(len(sightings))[label_codes(sightings.vehicle)]
     assert vreid.evaluate_embeddings(perfect, sightings).mAP == 1
-    assert vreid.evaluate_model(benchmarks / layout).queries > 1
+    stored = vreid.Embedded(perfect, sightings)
+    assert vreid.evaluate_model(benchmarks / layout, embeddings=stored).mAP == 1
     if layout in ("VehicleID", "BoxCars116k", "CityFlow-ReID"):
         with pytest.raises(vreid.InputError, match="has no times"):
             vreid.evaluate_model(benchmarks / layout, fuse=True)
