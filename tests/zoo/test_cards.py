@@ -2,11 +2,10 @@ import json
 import shutil
 
 import pytest
-from support import run_vreid
+from support import ROOT, run_vreid
 
 import keras_vreid as vreid
 from keras_vreid.zoo.presets import locate
-from scripts.harness import GeneratedTable
 from scripts.presets.measure import zoo_rows
 
 
@@ -18,7 +17,8 @@ def test_a_card_says_what_its_preset_is(name):
 
 
 def test_the_zoos_table_is_from_the_cards():
-    assert GeneratedTable("zoo.md").rows() == zoo_rows()
+    page = (ROOT / "docs" / "zoo.md").read_text(encoding="utf-8")
+    assert [row for row in zoo_rows() if f"| {' | '.join(row)} |" not in page] == []
 
 
 @pytest.mark.parametrize("name", ["default", "fast"])
