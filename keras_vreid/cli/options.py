@@ -47,10 +47,30 @@ TimeZone = Annotated[
 SiteFit = Annotated[
     bool, Option("--site-fit/--no-site-fit", help="Remove what differs between cameras first.")
 ]
+Distances = Annotated[Path | None, Option(help="A table of from, to and metres.")]
+Known = Annotated[
+    str | None, Option(metavar="COLUMN", help="Rows that share its value are one vehicle.")
+]
+Decisions = Annotated[
+    Path | None, Option(metavar="FILE", help="A table of a, b and decision, as the page saves.")
+]
+ClockOffsets = Annotated[
+    list[str] | None,
+    Option(
+        "--clock-offset", metavar="CAMERA=SECONDS", help="How far its clock is ahead. Repeatable."
+    ),
+]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Cameras = Annotated[
     list[str] | None, Option("--camera", help="Only this camera. It can be repeated.")
 ]
+
+
+def clock_offsets(given: list[str] | None) -> dict[str, float]:
+    try:
+        return {name: float(text) for name, text in (each.rsplit("=", 1) for each in given or ())}
+    except ValueError as error:
+        raise InputError(f"--clock-offset must be like north=-55. Received {given}.") from error
 
 
 @dataclass

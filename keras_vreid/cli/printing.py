@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from keras_vreid.matching.scores import Scores
     from keras_vreid.training.run import Run
     from keras_vreid.workflows.bias import BiasStudy
-    from keras_vreid.workflows.linking import Site
+    from keras_vreid.workflows.site_files import Site
     from keras_vreid.zoo.card import Card
 
 
@@ -73,15 +73,16 @@ def show_matches(results: list[SearchResult]) -> None:
 
 def show_site(site: Site, most: int = 10) -> None:
     linking = site.linking
+    fewest, most_vehicles = linking.vehicles_range
+    span = (
+        "" if fewest == most_vehicles else f" The true count is from {fewest} to {most_vehicles}."
+    )
     print(
         f"{linking.count} vehicles, in {len(linking.of_track)} tracks from "
-        f"{len(site.tables.counts)} cameras."
+        f"{len(site.tables.counts)} cameras.{span}"
     )
-    if linking.likely_vehicles < 0.97 * linking.count:
-        print(
-            "Some links were too unsure to make. With them, "
-            f"there would be about {linking.likely_vehicles}."
-        )
+    for note in linking.notes:
+        print(_printable(note))
     rows = [
         [
             f"{leg['origin']} to {leg['destination']}",
@@ -101,7 +102,7 @@ def show_gallery(info: dict[str, Any]) -> None:
         print(
             _printable(
                 f"Model: {info['model'] or 'none'} ({info['fingerprint'] or 'no fingerprint'}), "
-                f"{info['features']} values."
+                f"embedding size {info['features']}."
             )
         )
     if info["site_fit"]:
@@ -118,7 +119,7 @@ def show_gallery(info: dict[str, Any]) -> None:
 
 
 def show_presets(cards: dict[str, Card]) -> None:
-    rows = [["preset", "input", "values", "weights", "mAP gate", "adapted", "val", "new camera"]]
+    rows = [["preset", "input", "size", "weights", "mAP gate", "adapted", "val", "new camera"]]
     for name, card in cards.items():
         if name == card.name and card.task == "embedding":
             scores = card.about["scores"]

@@ -16,10 +16,13 @@ Place = Annotated[str, Argument(metavar="GALLERY", help="A folder, or a postgres
 def link(
     data: options.Source,
     out: options.NewFolder,
-    distances: Annotated[Path | None, Option(help="A table of from, to and metres.")] = None,
+    distances: options.Distances = None,
+    known: options.Known = None,
+    decisions: options.Decisions = None,
+    clock_offset: options.ClockOffsets = None,
     link_precision: Annotated[
         float, Option(min=0, max=1, help="Stop linking when fewer pairs than this may be right.")
-    ] = 0.93,
+    ] = 0.95,
     site_fit: options.SiteFit = True,
     json: options.Json = False,
     *,
@@ -30,6 +33,9 @@ def link(
         inputs.source(data),
         out,
         distances=distances,
+        known=known,
+        decisions=decisions,
+        clock_offsets=options.clock_offsets(clock_offset),
         precision=link_precision,
         site_fit=site_fit,
         **inputs.settings(),

@@ -100,7 +100,10 @@ def survey(
     model: Annotated[
         str | None, Option("--model", "-m", help="The model for journeys.  [default: default]")
     ] = None,
-    distances: Annotated[Path | None, Option(help="A table of from, to and metres.")] = None,
+    distances: options.Distances = None,
+    known: options.Known = None,
+    decisions: options.Decisions = None,
+    clock_offset: options.ClockOffsets = None,
     json: options.Json = False,
     *,
     reading: VideoOptions,
@@ -116,6 +119,9 @@ def survey(
         journeys=journeys,
         model=model,
         distances=distances,
+        known=known,
+        decisions=decisions,
+        clock_offsets=options.clock_offsets(clock_offset),
         **reading.settings(),
     )
     if json:
@@ -128,7 +134,8 @@ def survey(
     for total in result.totals():
         place = ", ".join(filter(None, (total["camera"], total["line"], total["direction"])))
         classes = ", ".join(f"{name} {count}" for name, count in total["classes"].items())
-        print(f"  {place}: {total['count']}" + (f" ({classes})" if classes else ""))
+        is_classified = total["classes"].keys() - {"vehicle"}
+        print(f"  {place}: {total['count']}" + (f" ({classes})" if is_classified else ""))
     task = "check the lines" if lines else "choose count lines for --lines"
     print(f"The counts are in {out / 'counts.csv'}. Look in {out / 'cameras'} to {task}.")
     if result.site:

@@ -39,3 +39,12 @@ def unit_vectors(embeddings: ArrayLike) -> Vectors:
     # Squares of very small or large values leave float32's range.
     lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.float64))
     return vectors / np.where(lengths > 0, lengths, 1).astype(np.float32)[:, None]
+
+
+def principal_subspace(rows: Vectors, rank: int) -> Vectors:
+    """Returns orthonormal columns that hold most of the rows' variance, by subspace iteration."""
+    shape = rows.shape[1], min(rank, *rows.shape)
+    basis = np.random.default_rng(0).standard_normal(shape, dtype=np.float32)
+    for _ in range(2):
+        basis = np.linalg.qr(rows.T @ (rows @ basis))[0]
+    return basis

@@ -17,11 +17,16 @@ from keras_vreid.data.text import FORMULA
 
 def write_manifest(sightings: Sightings, file: Path, **added: NDArray[Any]) -> None:
     """Writes the known columns, the `added` ones, and the user's own. Paths keep their spelling."""
+    columns = manifest_columns(sightings, **added)
+    write_rows(file, [list(columns), *zip(*columns.values(), strict=True)])
+
+
+def manifest_columns(sightings: Sightings, **added: NDArray[Any]) -> dict[str, NDArray[Any]]:
+    """Returns the columns that `write_manifest` writes."""
     known = {name: c for name, c in sightings.columns().items() if name not in sightings.extra}
     if "time" in known:
         known["time"] = np.array(list(map(sightings.spelled_time, range(len(sightings)))), object)
-    columns = beside(known | added, sightings.extra)
-    write_rows(file, [list(columns), *zip(*columns.values(), strict=True)])
+    return beside(known | added, sightings.extra)
 
 
 def write_rows(file: Path, rows: Iterable[Iterable[Any]], mode: str = "w") -> None:

@@ -15,10 +15,11 @@ from keras_vreid.data.sightings import Sightings
 from keras_vreid.data.vectors import Vectors, as_vectors, unit_vectors
 from keras_vreid.errors import InputError
 from keras_vreid.formats import JsonFormat
+from keras_vreid.matching.answers import Answers
 from keras_vreid.matching.fusion import make_tracks
-from keras_vreid.matching.fusion_fit import Values, logistic_step, sigmoid
+from keras_vreid.matching.logistic import Values, logistic_step, sigmoid
 from keras_vreid.matching.neighbours import Rows, all_neighbours
-from keras_vreid.matching.pairing import pair_tracks
+from keras_vreid.matching.pairing import pair_site
 from keras_vreid.matching.results import SearchResult
 
 MOST_FITTED = 20_000
@@ -193,18 +194,11 @@ def _vehicles(units: Vectors, sightings: Sightings) -> tuple[Rows, Rows, bool]:
 
 def _likely_vehicles(units: Vectors, sightings: Sightings) -> Rows:
     """Numbers each row's vehicle, by joining the tracks that may well be one."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
     sightings.require_durations()
     tracks = make_tracks(units, sightings, "default")
-    times = None if np.isnan(tracks.starts).any() else tracks.starts
-    first, second, probability = pair_tracks(tracks.vectors, label_codes(tracks.cameras), times)
-    is_likely, count = probability > _LIKELY, len(tracks.vectors)
-    links = coo_array(
-        (probability[is_likely], (first[is_likely], second[is_likely])), (count, count)
-    )
-    return connected_components(links, directed=False)[1][tracks.of_row]
+    answers = Answers.none(len(tracks.vectors))
+    pairs = pair_site(tracks, label_codes(tracks.cameras), answers)
+    return answers.with_links(*pairs.take(pairs.probability > _LIKELY)[:2])[tracks.of_row]
 
 
 def _match_cosines(units: Vectors, codes: Rows, tracks: Rows) -> Vectors:

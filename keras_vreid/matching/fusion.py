@@ -17,6 +17,7 @@ from keras_vreid.data.vectors import Vectors, as_vectors, unit_vectors
 from keras_vreid.errors import InputError, require_choice
 from keras_vreid.formats import require_readable
 from keras_vreid.matching import fusion_fit
+from keras_vreid.matching.gap_ratios import FOLDS
 from keras_vreid.matching.gaps import Counts, GapBins
 from keras_vreid.matching.neighbours import Rows
 from keras_vreid.matching.tracks import (
@@ -153,8 +154,8 @@ class SpatioTemporalModel:
     def place(self, tracks: Tracks) -> PlacedTracks:
         if tracks.vectors.shape[1] != self.means.shape[1]:
             raise InputError(
-                f"The spatio-temporal model was fitted on {self.means.shape[1]} values, and these "
-                f"embeddings have {tracks.vectors.shape[1]}. Fit it again with this model."
+                f"The spatio-temporal model is for an embedding size of {self.means.shape[1]}. "
+                f"Received {tracks.vectors.shape[1]}. Fit it again with this model."
             )
         number_of = {name: number for number, name in enumerate(self.cameras.tolist())}
         cameras = np.array([number_of.get(name, len(number_of)) for name in tracks.cameras], int)
@@ -175,7 +176,7 @@ class SpatioTemporalModel:
                 visual[row, gallery.names == name] -= self.head_start
             # A pair's gaps run from its lower-numbered camera to the other.
             gaps = (gallery.times - time) * np.sign(gallery.cameras - camera)
-            folds = ((fold + np.arange(fusion_fit.FOLDS)) % len(table))[gallery.folds]
+            folds = ((fold + np.arange(FOLDS)) % len(table))[gallery.folds]
             temporal[row] = table[folds, row_of[camera][gallery.cameras], self.bins.of(gaps)]
         return visual, temporal
 

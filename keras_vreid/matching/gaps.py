@@ -12,7 +12,7 @@ Counts = NDArray[np.float32]
 
 # Bins are 0.8 s wide near zero and 8% wide further out, so a year takes under 400 of them.
 _KNEE_SECONDS, _STEP, _LONGEST_GAP = 10.0, 0.08, 366 * 86_400
-_SEARCH_BUDGET, _FEWEST_ANCHORS = 3_000_000, 16
+_ANCHORS, _FEWEST_ANCHORS = 4096, 16
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,8 @@ def count_all_pairs(cameras: Rows, times: Seconds, pairs: Rows, bins: GapBins) -
     """
     order = np.lexsort((times, cameras))
     of_camera = np.split(times[order], np.cumsum(np.bincount(cameras))[:-1])
-    most = max(_FEWEST_ANCHORS, _SEARCH_BUDGET // (len(pairs) * len(bins)))
+    # More cameras make more routes, so each gets a smaller sample.
+    most = max(_FEWEST_ANCHORS, _ANCHORS // len(of_camera))
     edges = np.concatenate([[-np.inf], bins.edges[1:-1], [np.inf]])
     counts = np.zeros((len(pairs), len(bins)), dtype=np.float32)
     for row, (first, second) in enumerate(pairs):

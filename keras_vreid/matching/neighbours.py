@@ -89,12 +89,15 @@ class _Best:
         self._threshold, self._offers, self._offered = self.cosines[:, -1].copy(), [], 0
 
 
-def paired_cosines(units: Vectors, first: Rows, second: Rows) -> Vectors:
-    """Returns the cosine of each listed pair of rows."""
+def paired_cosines(
+    units: Vectors, first: Rows, second: Rows, others: Vectors | None = None
+) -> Vectors:
+    """Returns the cosine of each listed pair of rows. With `others`, the second is from those."""
+    others = units if others is None else others
     cosines = np.empty(len(first), dtype=np.float32)
     for start in range(0, len(first), _TILE // 4):
         span = slice(start, start + _TILE // 4)
-        cosines[span] = np.einsum("ij,ij->i", units[first[span]], units[second[span]])
+        cosines[span] = np.einsum("ij,ij->i", units[first[span]], others[second[span]])
     return cosines
 
 

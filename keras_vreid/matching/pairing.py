@@ -1,8 +1,8 @@
 """How likely two tracks are to be one vehicle's consecutive sightings, learned without labels.
 
-A track has at most one next sighting and one previous or, without times, one match in each other
-camera. That rivalry shows which likenesses are chance. Expectation-maximization then alternates
-between the matches, and what a match's looks and travel time are like.
+A pair's odds are the product of three ratios between matches and strangers: for its looks, for its
+route and time gap, and for whether it takes a vehicle back to a camera. The candidates of a track
+then compete. Expectation-maximization alternates between the pairs' probabilities and the ratios.
 """
 
 from typing import NamedTuple
@@ -11,169 +11,190 @@ import numpy as np
 
 from keras_vreid.data.clocks import Seconds
 from keras_vreid.data.vectors import Vectors, unit_vectors
-from keras_vreid.matching.candidates import best_in_other_cameras, best_later
-from keras_vreid.matching.fusion_fit import (
-    FOLDS,
-    TimedPairs,
-    Values,
-    held_out_ratios,
-    logistic_step,
-    sigmoid,
-)
+from keras_vreid.matching import candidates
+from keras_vreid.matching.answers import DIFFERENT, OPEN, SAME, Answers, components, consecutive
+from keras_vreid.matching.chains import Chains, log_ratio_of_kinds
+from keras_vreid.matching.gap_ratios import FOLDS, TimedPairs, log_ratios
+from keras_vreid.matching.logistic import Values, sigmoid
+from keras_vreid.matching.looks import Looks
 from keras_vreid.matching.neighbours import Rows, paired_cosines
-from keras_vreid.matching.tracks import camera_means
+from keras_vreid.matching.slots import Slots
+from keras_vreid.matching.strangers import Among, Strangers
+from keras_vreid.matching.tracks import Tracks, camera_means
 
-_ROUNDS, _MESSAGE_PASSES, _REFERENCES = 20, 12, 2000
-_ROUTE_ROUNDS, _ROUTE_STEPS = (5, 9, 13, 16), 4
-_TIMING_ROUNDS, _FEW_CAMERA_PAIRS = (0, 2, 4, 7, 11, 15), 1000
-_PULL, _LEAST_LEAD, _IMAGINARY_SLOTS = 1.0, 2.0, 2.0
-# The log-odds' weights for the rows of `_Looks.features`, and how sure those are.
-_PRIOR = np.array([-1.0, 2.5, -1.5, 0.0, 0.0])
-_PRIOR_SPREAD = np.array([3.0, 1.0, 1.0, 1.0, 2.0])
-_CAMERA_PAIR_SPREAD = 0.7
+_STAGES, _ROUNDS_A_STAGE = 7, 3
+# Candidates whose log-odds by themselves are lower than this are dropped, for speed.
+_HOPELESS = -9.0
+# A known pair's least log-odds. It can lose its slots to a sighting in between.
+_CONFIRMED = 5.0
+# Pairs above this cosine, such as a parked car's, are never taken as examples of strangers.
+_NEARLY_IDENTICAL = 0.95
+# Within a camera nothing competes, and a few groups of look-alikes can pass for repeated frames.
+# So frames are merged only if this share of the tracks surely has another.
+_SURE, _LEAST_REPEATED = 0.9, 0.5
 
 
 class ScoredPairs(NamedTuple):
-    """Candidate pairs of tracks. With times, `first` is the earlier."""
+    """Candidate pairs of tracks. With times, `first` is the earlier.
+
+    Attributes:
+        first: A track.
+        second: Another.
+        probability: That they are one vehicle's consecutive sightings.
+        log_odds: The same as log-odds, if neither track had another candidate.
+    """
 
     first: Rows
     second: Rows
     probability: Values
+    log_odds: Values
+
+    def take(self, pairs: np.ndarray) -> "ScoredPairs":
+        return ScoredPairs._make(column[pairs] for column in self)
 
 
-def pair_tracks(vectors: Vectors, cameras: Rows, times: Seconds | None) -> ScoredPairs:
-    """`vectors` are in time order, if there are times."""
-    units = unit_vectors(vectors - camera_means(vectors, cameras)[cameras])
-    first, second = (best_in_other_cameras if times is None else best_later)(units, cameras)
-    if not len(first):
-        return ScoredPairs(first, second, np.zeros(0))
-    timed = None if times is None else TimedPairs(first, second, cameras, times)
-    if timed:
-        first, second = timed.first, timed.second
-    looks, slots = (
-        _Looks(units, cameras, first, second),
-        _Slots(cameras, first, second, bool(timed)),
-    )
-    temporal: Values = np.zeros(len(first))
-    further: Values = np.zeros(len(first))
-    for number in range(_ROUNDS):
-        probability = slots.compete(looks.log_odds() + temporal)
-        if timed:
-            # With many cameras, the counts of travel times cost more than all the rest.
-            if len(timed.pairs) <= _FEW_CAMERA_PAIRS or number in _TIMING_ROUNDS:
-                temporal = temporal_log_odds(timed, probability)
-            further = _further_along(first, second, probability, len(units))
-            if number in _ROUTE_ROUNDS:
-                looks.mark_returns(probability)
-        looks.fit(probability, temporal, further)
-    return ScoredPairs(first, second, probability)
+def pair_site(tracks: Tracks, cameras: Rows, answers: Answers) -> ScoredPairs:
+    """Scores each track's likely next sightings or, without times, its likely matches.
+
+    Args:
+        tracks: Either all have a time, or none does.
+        cameras: Each track's camera, as numbers from 0.
+        answers: What is known already. Those pairs teach the rest, and are not returned.
+    """
+    units = _centred(tracks.vectors, cameras)
+    if not np.isnan(tracks.starts).any():
+        pairs = candidates.best_later(units, cameras)
+        return _score(units, cameras, tracks.starts, pairs, "any camera", answers)
+
+    # Frames of one pass would compete with each other for its match, so they are merged first.
+    pairs = candidates.best_in_own_camera(units, cameras)
+    within = _score(units, cameras, None, pairs, "own camera", answers)
+    ends = np.stack(within.take(within.probability > _SURE)[:2])
+    if len(np.unique(ends)) < _LEAST_REPEATED * len(units):
+        within, ends = within.take(ends[0, :0]), ends[:, :0]
+    by_answers = consecutive(answers.groups * (cameras.max() + 1) + cameras)
+    passes = components(*np.concatenate([ends, by_answers], axis=1), len(units))
+    passes = np.where(answers.spoiling(passes), len(units) + np.arange(len(units)), passes)
+    _, first, passes = np.unique(passes, return_index=True, return_inverse=True)
+    sums = np.zeros_like(units[first])
+    np.add.at(sums, passes, units)
+    units, cameras = unit_vectors(sums), cameras[first]
+    pairs = candidates.best_in_other_cameras(units, cameras)
+    across = _score(units, cameras, None, pairs, "other cameras", answers.merged(passes))
+    across = across._replace(first=first[across.first], second=first[across.second])
+    return ScoredPairs._make(map(np.concatenate, zip(within, across, strict=True)))
 
 
-class _Looks:
-    """A logistic model of a match, with an offset for each pair of cameras."""
-
-    def __init__(self, units: Vectors, cameras: Rows, first: Rows, second: Rows) -> None:
-        self._first, self._second, self._cameras = first, second, cameras
-        references = units[:: -(-len(units) // _REFERENCES)]
-        rank = min(len(references), max(5, len(references) // 100))
-        blocks = (block @ references.T for block in np.array_split(units, len(units) // 2048 + 1))
-        common = np.concatenate([np.partition(block, -rank)[:, -rank].copy() for block in blocks])
-        chance = (references[:200] @ references.T)[~np.eye(len(references), dtype=bool)[:200]]
-        spread = max(float(chance.std()), 1e-3)
-        # On a small site, the best matches may all be chance. To stand out, one must beat this.
-        quartiles = np.quantile(chance, [0.25, 0.5, 0.75])
-        least = quartiles[1] + _LEAST_LEAD * max(quartiles[2] - quartiles[0], 1 / len(units))
-        cosines = paired_cosines(units, first, second)
-        best, is_own = np.full(len(units), -1.0), cameras[first] == cameras[second]
-        for end in (first, second):
-            np.maximum.at(best, end[~is_own], cosines[~is_own])
-        likeness = (cosines - max(np.median(best), least)) / spread
-        # A likeness means less between two of the many white saloons than between yellow buses.
-        crowding = ((common[first] + common[second]) / 2 - np.median(common)) / spread
-        returns = np.zeros_like(likeness)
-        self.features = np.stack([np.ones_like(likeness), likeness, crowding, is_own, returns])
-        keys = cameras[first] * (cameras.max() + 1) + cameras[second]
-        self._pair = np.unique(keys, return_inverse=True)[1]
-        self._line: Values = _PRIOR
-        self._offsets = np.zeros(self._pair.max() + 1)
-
-    def log_odds(self) -> Values:
-        return self._line @ self.features + self._offsets[self._pair]
-
-    def mark_returns(self, probability: Values) -> None:
-        """Marks the pairs that, with the likely links around them, come back to a camera."""
-        first, second, likely = self._first, self._second, probability > 0.5
-        own = 1 << (self._cameras % 63)
-        passed, ahead = own.copy(), own.copy()
-        earlier, later = first[likely], second[likely]
-        for _ in range(_ROUTE_STEPS):
-            passed[later], ahead[earlier] = (
-                own[later] | passed[earlier],
-                own[earlier] | ahead[later],
-            )
-        self.features[4] = ((passed[first] & ahead[second]) != 0) & (self.features[3] == 0)
-
-    def fit(self, probability: Values, temporal: Values, further: Values) -> None:
-        """A pair that is one vehicle `further` along its route is no evidence for or against."""
-        for _ in range(3):
-            truth = np.minimum(probability + further * sigmoid(self.log_odds() + temporal), 1)
-            rest = self._offsets[self._pair] + temporal
-            self._line = logistic_step(
-                self._line, self.features, rest, truth, _PRIOR, _PRIOR_SPREAD
-            )
-            fitted, pull = sigmoid(self.log_odds() + temporal), _CAMERA_PAIR_SPREAD**-2
-            gradient = np.bincount(self._pair, truth - fitted) - pull * self._offsets
-            curvature = np.bincount(self._pair, fitted * (1 - fitted)) + pull
-            self._offsets += (gradient / curvature).clip(-1, 1)
+def _centred(vectors: Vectors, cameras: Rows) -> Vectors:
+    return unit_vectors(vectors - camera_means(vectors, cameras)[cameras])
 
 
-class _Slots:
-    """Each pair needs a slot of each of its tracks, and a slot holds one pair at most."""
-
-    def __init__(self, cameras: Rows, first: Rows, second: Rows, is_timed: bool) -> None:
-        ends, kinds = np.stack([first, second]), max(2, int(cameras.max()) + 1)
-        # A track has a slot for its next and its previous or, without times, for each camera.
-        kind = np.array([[0], [1]]) if is_timed else cameras[ends[::-1]]
-        self._slots = np.unique(ends * kinds + kind, return_inverse=True)[1].reshape(ends.shape)
-        groups, self._groups = np.unique(cameras[ends] * kinds + kind, return_inverse=True)
-        self._groups = self._groups.reshape(ends.shape)
-        self._sizes = np.bincount(cameras)[groups // kinds]
-        self._empty: Values = np.full(len(groups), 0.5)
-
-    def compete(self, log_odds: Values) -> Values:
-        """Returns each pair's probability given its rivals, by belief propagation."""
-        # Where a camera's slots are seldom left empty, the best rival is likely even if it is weak.
-        odds = np.exp(np.clip(log_odds - np.log(self._empty)[self._groups].sum(axis=0), -40, 25))
-        room = np.ones((2, len(odds)))
-        for _ in range(_MESSAGE_PASSES):
-            claims = odds * room[::-1]
-            totals = np.bincount(self._slots.ravel(), claims.ravel())[self._slots]
-            room = 1 / (1 + np.maximum(totals - claims, 0))
-        probability = (claims / (1 + totals)).min(axis=0)
-        taken = np.bincount(self._groups.ravel(), np.tile(probability, 2))
-        self._empty = (1 - taken / (self._sizes + _IMAGINARY_SLOTS)).clip(0.05, 1)
-        return probability
-
-
-def _further_along(first: Rows, second: Rows, probability: Values, count: int) -> Values:
-    """Returns how likely it is that links lead from `first` to `second` through other tracks."""
-    from scipy.sparse import csr_array
-
-    likely = probability > 0.1
-    links = csr_array((probability[likely], (first[likely], second[likely])), (count, count))
-    paths = links @ links
-    for _ in range(_ROUTE_STEPS - 1):
-        paths = links @ (links + paths)
-        paths.data[paths.data < 0.02] = 0
-        paths.eliminate_zeros()
-    paths.sort_indices()
-    return paths[first, second]
+def _score(
+    units: Vectors,
+    cameras: Rows,
+    times: Seconds | None,
+    pairs: Rows,
+    among: Among,
+    answers: Answers,
+) -> ScoredPairs:
+    if not pairs.size:
+        return ScoredPairs(pairs[0], pairs[1], np.zeros(0), np.zeros(0))
+    strangers = Strangers(units, cameras, among)
+    cosines = paired_cosines(units, *pairs)
+    guess = _first_guess(pairs, cosines, len(units))
+    strangers.fit(answers.with_links(*consecutive(guess)))
+    if times is not None:
+        # Among a parked car's many equal tracks, the next in time is seldom the most alike.
+        added = np.concatenate([consecutive(guess), consecutive(answers.groups)], axis=1)
+        keys = [each[0] * len(units) + each[1] for each in (added, pairs)]
+        added = candidates.distinct_pairs(added[:, ~np.isin(*keys, kind="sort")])
+        pairs = np.concatenate([pairs, added], axis=1)
+        cosines = np.concatenate([cosines, paired_cosines(units, *added)])
+    identical = pairs[:, cosines > _NEARLY_IDENTICAL]
+    looks = Looks(strangers, cameras, pairs, cosines)
+    estimate = _Estimate(looks, cameras, times, answers, competes=among != "own camera")
+    for stage in range(_STAGES):
+        if stage == 1:
+            estimate.drop_hopeless()
+        if stage:
+            estimate.learn_from_likely_links(units, identical)
+        for _ in range(_ROUNDS_A_STAGE):
+            estimate.improve()
+    scored = ScoredPairs(looks.pairs[0], looks.pairs[1], estimate.probability, estimate.log_odds)
+    return scored.take(estimate.verdicts == OPEN)
 
 
-def temporal_log_odds(timed: TimedPairs, probability: Values) -> Values:
-    fold, ratios = (timed.first + timed.second) % FOLDS, np.empty(len(probability))
-    matches = timed.histogram(probability, fold, FOLDS)
-    for span, of_pair, of_gap in held_out_ratios(timed, matches, (_PULL,)):
-        own = timed.span_of(span)
-        ratios[own] = (of_pair * of_gap)[0, fold[own], timed.pair[own] - span.start, timed.bin[own]]
-    return np.log(ratios)
+def _first_guess(pairs: Rows, cosines: Vectors, count: int) -> Rows:
+    """Joins each track to its best candidate, unless that is weak. It errs towards too many."""
+    best = np.full(count, -np.inf)
+    np.maximum.at(best, pairs[0], cosines)
+    is_joined = cosines >= np.maximum(best[pairs[0]], 0.9 * np.median(best[np.isfinite(best)]))
+    return components(*pairs[:, is_joined], count)
+
+
+class _Estimate:
+    """The candidates' probabilities, and the ratios that they are computed from."""
+
+    def __init__(
+        self, looks: Looks, cameras: Rows, times: Seconds | None, answers: Answers, competes: bool
+    ) -> None:
+        self._looks, self._cameras, self._answers = looks, cameras, answers
+        self._is_timed, (first, second) = times is not None, looks.pairs
+        self.verdicts = answers.of_pairs(first, second)
+        if self._is_timed:
+            # A vehicle's known sighting in between rules a pair out as consecutive.
+            following = np.full(len(cameras), -1)
+            np.put(following, *consecutive(answers.groups))
+            self.verdicts[(self.verdicts == SAME) & (following[first] != second)] = DIFFERENT
+        self._timed = TimedPairs(
+            first, second, cameras, np.zeros(len(cameras)) if times is None else times
+        )
+        self._slots = Slots(cameras, first, second, self._is_timed) if competes else None
+        self._closes_loop = np.zeros(len(first), int)
+        self._weigh(looks.first_log_odds())
+
+    def improve(self) -> None:
+        """Takes one step of expectation-maximization."""
+        # Answers are chosen by people, so their looks are no fair sample of the matches'.
+        looks = self._looks.log_ratios(self.probability * (self.verdicts == OPEN))
+        self._weigh(self._log_prior() + looks)
+
+    def drop_hopeless(self) -> None:
+        """Forgets most candidates, for speed."""
+        kept = self.log_odds > _HOPELESS
+        self.verdicts, self.probability = self.verdicts[kept], self.probability[kept]
+        self._closes_loop = self._closes_loop[kept]
+        for part in filter(None, (self._looks, self._timed, self._slots)):
+            part.keep(kept)
+
+    def learn_from_likely_links(self, units: Vectors, identical: Rows) -> None:
+        """Takes the likely links out of the strangers, and scores whole chains of sightings."""
+        likely = self._looks.pairs[:, self.probability > 0.5]
+        chains = Chains(*likely, len(units)) if self._is_timed else None
+        vehicles = self._answers.with_links(*np.concatenate([likely, identical], axis=1))
+        self._looks.refit(vehicles, units, chains)
+        if chains:
+            self._closes_loop = chains.closes_loop(self._cameras, *self._looks.pairs).astype(int)
+
+    def _log_prior(self) -> Values:
+        """Returns each pair's log-odds before its looks are seen."""
+        timed, weights, (first, second) = self._timed, self.probability, self._looks.pairs
+        is_across = self._cameras[first] != self._cameras[second]
+        if not self._is_timed:
+            matches = np.bincount(timed.route, weights, len(timed.routes)) + 0.5 / len(timed.routes)
+            # Within a camera, `sizes` counts each pair both ways round.
+            return np.log((matches / timed.sizes)[timed.route] * np.where(is_across, 1, 2))
+        prior = log_ratios(timed, weights, (first + second) % FOLDS)
+        strangers = np.exp(prior) * (1 - weights)
+        prior[is_across] += log_ratio_of_kinds(
+            self._closes_loop[is_across], weights[is_across], strangers[is_across]
+        )
+        return prior + np.log((weights.sum() + 0.5) / timed.sizes.sum())
+
+    def _weigh(self, log_odds: Values) -> None:
+        log_odds[self.verdicts == SAME] = log_odds[self.verdicts == SAME].clip(_CONFIRMED)
+        log_odds[self.verdicts == DIFFERENT] = -np.inf
+        self.log_odds = log_odds = (
+            self._slots.given_vacancies(log_odds) if self._slots else log_odds
+        )
+        self.probability = sigmoid(self._slots.compete(log_odds) if self._slots else log_odds)

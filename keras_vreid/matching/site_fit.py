@@ -9,9 +9,10 @@ from safetensors.numpy import load, save
 from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from keras_vreid.data.sightings import Sightings
-from keras_vreid.data.vectors import Vectors, as_vectors, unit_vectors
+from keras_vreid.data.vectors import Vectors, as_vectors, principal_subspace, unit_vectors
 from keras_vreid.errors import InputError
 from keras_vreid.formats import require_readable
+from keras_vreid.matching.answers import Answers
 from keras_vreid.matching.neighbours import Rows
 from keras_vreid.matching.nuisance import Contrast, Differences, offset_removal
 from keras_vreid.matching.site_pairs import TrackComparison
@@ -104,7 +105,9 @@ class SiteFit:
             raise InputError(f"The stored site fit is damaged ({error}).") from error
 
 
-def fit_site(embeddings: ArrayLike, sightings: Sightings) -> SiteFit:
+def fit_site(
+    embeddings: ArrayLike, sightings: Sightings, answers: Answers | None = None
+) -> SiteFit:
     """Learns what differs between one vehicle's views at a site, from embeddings and cameras.
 
     It never reads `vehicle`, uses times and tracks where there are any, and leaves out rows that
@@ -113,6 +116,10 @@ def fit_site(embeddings: ArrayLike, sightings: Sightings) -> SiteFit:
     Args:
         embeddings: A row for each sighting.
         sightings: Their order and their paths make no difference.
+        answers: Which rows are known to be one vehicle, or not to be. `link` passes these on.
+
+    Returns:
+        The correction, to `apply` to any embeddings of the same model.
     """
     units = unit_vectors(as_vectors(embeddings, len(sightings)))
     names = cameras_and_times(sightings)[0]
@@ -122,7 +129,11 @@ def fit_site(embeddings: ArrayLike, sightings: Sightings) -> SiteFit:
         # On a busy machine, the threads of BLAS wait for each other in every small decomposition,
         # and take a hundred times as long as one does. Ours share out whole decompositions.
         with threadpool_limits(1, "blas"):
-            site = sample_site(units if usable.all() else units[usable], sightings[usable])
+            site = sample_site(
+                units if usable.all() else units[usable],
+                sightings[usable],
+                (answers or Answers.none(len(units)))[usable],
+            )
             fitted = _fit_sample(site, cameras)
     return fitted or SiteFit.identity(units.shape[1], cameras)
 
@@ -132,7 +143,8 @@ def _fit_sample(site: SiteSample, cameras: int) -> SiteFit | None:
         return None
     if np.abs(site.vectors).max() < _ROUNDING:
         return None
-    basis = _principal_subspace(np.concatenate([site.vectors, site.frame_offsets]))
+    rows = np.concatenate([site.vectors, site.frame_offsets])
+    basis = principal_subspace(rows, int(np.clip(len(rows) // _ROWS_PER_DIRECTION, *_RANKS)))
     if (fitted := _fit_transform(site, basis)) is None:
         return None
     transform, matches = fitted
@@ -140,15 +152,6 @@ def _fit_sample(site: SiteSample, cameras: int) -> SiteFit | None:
     axes, scales, _ = np.linalg.svd(transform)
     kept = np.abs(scales - 1) > _LEAST_CHANGE
     return SiteFit(site.mean, axes.T[kept] @ basis.T, scales[kept], cameras, matches)
-
-
-def _principal_subspace(rows: Vectors) -> Vectors:
-    """Returns orthonormal columns that hold most of the rows' variance, by subspace iteration."""
-    rank = min(np.clip(len(rows) // _ROWS_PER_DIRECTION, *_RANKS), *rows.shape)
-    basis = np.random.default_rng(0).standard_normal((rows.shape[1], rank), dtype=np.float32)
-    for _ in range(2):
-        basis = np.linalg.qr(rows.T @ (rows @ basis))[0]
-    return basis
 
 
 def _fit_transform(site: SiteSample, basis: Vectors) -> tuple[Vectors, int] | None:
@@ -168,7 +171,7 @@ def _fit_transform(site: SiteSample, basis: Vectors) -> tuple[Vectors, int] | No
         lengths = np.sqrt(cosines.diagonal().clip(1e-12))
         cosines /= lengths
         cosines /= lengths[:, None]
-        return TrackComparison(cosines, site.cameras)
+        return TrackComparison(cosines, site.cameras, site.answers)
 
     def differences(pairs: Rows, transform: Vectors) -> Differences:
         inside = np.subtract(*(coordinates @ transform)[pairs])

@@ -4,9 +4,10 @@ import numpy as np
 
 from keras_vreid.data.clocks import Seconds
 from keras_vreid.data.vectors import Vectors
-from keras_vreid.matching.fusion_fit import TimedPairs, Values
+from keras_vreid.matching.answers import DIFFERENT, Answers, consecutive
+from keras_vreid.matching.gap_ratios import FOLDS, TimedPairs, log_ratios
+from keras_vreid.matching.logistic import Values
 from keras_vreid.matching.neighbours import Rows
-from keras_vreid.matching.pairing import temporal_log_odds
 
 _NEIGHBOURS, _MOST_MATCHES, _LOOK_ALIKES = 10, 8, 4
 # With times, a candidate whose looks trail the best by these log-odds can still win.
@@ -20,10 +21,14 @@ class TrackComparison:
     Args:
         cosines: A square matrix of tracks in order of camera, whose diagonal is overwritten.
         cameras: Numbers from 0, with none left out.
+        answers: Which tracks are known to be one vehicle, or not to be.
     """
 
-    def __init__(self, cosines: Vectors, cameras: Rows) -> None:
-        self._cosines, self._cameras = cosines, cameras
+    def __init__(self, cosines: Vectors, cameras: Rows, answers: Answers) -> None:
+        self._cosines, self._cameras, self._answers = cosines, cameras, answers
+        # Each track is paired with the next of its vehicle, in order of camera.
+        known = consecutive(answers.groups)
+        self._known = known[:, cameras[known[0]] != cameras[known[1]]]
         np.fill_diagonal(self._cosines, -1)
         self._starts = cameras.searchsorted(np.arange(cameras[-1] + 1))
         best = np.maximum.reduceat(self._cosines, self._starts, axis=1)
@@ -36,10 +41,17 @@ class TrackComparison:
         """Returns tracks that are each other's best in the other's camera. Many are false."""
         deficit = 0 if np.isnan(times).all() else _LARGEST_DEFICIT
         pairs, scores = self._candidates(deficit)
+        # A track whose match in a camera is known needs no other there.
+        size = self._cameras[-1] + 1
+        slots, filled = (x * size + self._cameras[x[::-1]] for x in (pairs, self._known))
+        is_open = (self._answers.of_pairs(*pairs) != DIFFERENT) & ~np.isin(slots, filled).any(
+            axis=0
+        )
+        pairs, scores = pairs[:, is_open], scores[is_open]
         is_match = _mutually_best(pairs, scores, self._cameras)
         if deficit:
             is_match = _with_times(pairs, scores, is_match, self._cameras, times)
-        return pairs[:, is_match]
+        return np.concatenate([self._known, pairs[:, is_match]], axis=1)
 
     def look_alikes(self, matches: Rows) -> Rows:
         """Pairs each matched track with the nearest of those that cannot well be its vehicle."""
@@ -49,6 +61,7 @@ class TrackComparison:
         best = np.where(self._is_likely, self._best, np.inf)[tracks]
         np.putmask(cosines, cosines >= self._by_track(best), -1)
         cosines[places.reshape(matches.shape), matches[::-1]] = -1
+        np.putmask(cosines, self._answers.groups[tracks, None] == self._answers.groups, -1)
         nearest = np.argpartition(cosines, -_LOOK_ALIKES, axis=1)[:, -_LOOK_ALIKES:]
         return np.stack([np.repeat(tracks, _LOOK_ALIKES), nearest.ravel()])
 
@@ -99,8 +112,8 @@ def _with_times(
     known = np.flatnonzero(~np.isnan(times))
     first, second = known.searchsorted(pairs[:, is_timed])
     timed = TimedPairs(first, second, cameras[known], times[known])
-    places, temporal = np.flatnonzero(is_timed)[timed.kept], np.zeros(len(scores))
+    places, temporal = np.flatnonzero(is_timed), np.zeros(len(scores))
     for _ in range(_TIMING_ROUNDS):
-        temporal[places] = temporal_log_odds(timed, is_match[places].astype(float))
+        temporal[places] = log_ratios(timed, is_match[places] * 1.0, (first + second) % FOLDS)
         is_match = _mutually_best(pairs, scores + temporal, cameras)
     return is_match & (temporal > np.log(_LEAST_TIME_RATIO))

@@ -7,6 +7,7 @@ import numpy as np
 from keras_vreid.data.clocks import Seconds
 from keras_vreid.data.sightings import Sightings
 from keras_vreid.data.vectors import Vectors, unit_vectors
+from keras_vreid.matching.answers import Answers, consecutive
 from keras_vreid.matching.near_duplicates import near_duplicates
 from keras_vreid.matching.neighbours import Rows
 from keras_vreid.matching.tracks import camera_means, cameras_and_times, track_codes
@@ -30,6 +31,7 @@ class SiteSample(NamedTuple):
         counts: How many tracks each of those means is of.
         frame_offsets: How a frame differs from its track's mean.
         frame_tracks: A number for each of those frames' tracks.
+        answers: What is known of the tracks.
     """
 
     vectors: Vectors
@@ -40,9 +42,10 @@ class SiteSample(NamedTuple):
     counts: Rows
     frame_offsets: Vectors
     frame_tracks: Rows
+    answers: Answers
 
 
-def sample_site(units: Vectors, sightings: Sightings) -> SiteSample:
+def sample_site(units: Vectors, sightings: Sightings, answers: Answers) -> SiteSample:
     """Takes rows that all have a camera."""
     names, times = cameras_and_times(sightings)
     cameras = np.unique(names.astype(str), return_inverse=True)[1]
@@ -60,7 +63,11 @@ def sample_site(units: Vectors, sightings: Sightings) -> SiteSample:
     frames = frames[:: len(frames) // _MOST_FRAMES + 1]
     cameras, mean = cameras[first], vectors.mean(axis=0)
     means = _means(vectors, cameras)
-    taken = _neighbourhoods(vectors, cameras)
+    # A track takes the answers of its row in the largest group.
+    answers = answers[order]
+    answers = answers[np.lexsort((np.bincount(answers.groups)[answers.groups], tracks))]
+    answers = answers[np.cumsum(np.bincount(tracks)) - 1]
+    taken = _neighbourhoods(vectors, cameras, answers.groups)
     present, numbers = np.unique(cameras[taken], return_inverse=True)
     return SiteSample(
         vectors[taken] - mean,
@@ -71,6 +78,7 @@ def sample_site(units: Vectors, sightings: Sightings) -> SiteSample:
         np.bincount(cameras)[present],
         units[frames] - vectors[tracks[frames]],
         tracks[frames],
+        answers[taken],
     )
 
 
@@ -97,7 +105,7 @@ def _joined_by_looks(units: Vectors, codes: Rows, cameras: Rows, times: Seconds)
     return joined[codes]
 
 
-def _neighbourhoods(vectors: Vectors, cameras: Rows) -> Rows:
+def _neighbourhoods(vectors: Vectors, cameras: Rows, groups: Rows) -> Rows:
     """Picks tracks along with those most like them, as a plain sample would hold few matches."""
     if len(vectors) <= MOST_TRACKS:
         return np.arange(len(vectors))
@@ -105,6 +113,8 @@ def _neighbourhoods(vectors: Vectors, cameras: Rows) -> Rows:
     # Twice as many as would be needed if no neighbourhoods overlapped.
     centres = np.random.default_rng(0).permutation(len(units))[: 2 * MOST_TRACKS // _NEIGHBOURHOOD]
     is_taken = np.zeros(len(units), bool)
+    # Known matches teach the most, and get up to half of the places.
+    is_taken[consecutive(groups)[:, : MOST_TRACKS // 4]] = True
     for cosines in units[centres] @ units.T:
         is_taken[np.argpartition(cosines, -_NEIGHBOURHOOD)[-_NEIGHBOURHOOD:]] = True
         if is_taken.sum() >= MOST_TRACKS:

@@ -28,6 +28,7 @@ class Tracks:
     cameras: NDArray[np.object_]
     starts: NDArray[np.float64]
     times: NDArray[np.float64]
+    ends: NDArray[np.float64]
 
 
 def group_tracks(units: Vectors, sightings: Sightings, codes: Rows) -> Tracks:
@@ -35,7 +36,9 @@ def group_tracks(units: Vectors, sightings: Sightings, codes: Rows) -> Tracks:
     cameras, times = cameras_and_times(sightings)
     _, first, codes = np.unique(codes, return_index=True, return_inverse=True)
     starts, timed = np.full(len(first), np.nan), ~np.isnan(times)
+    ends = starts.copy()
     np.fmin.at(starts, codes, times)
+    np.fmax.at(ends, codes, times)
     delays = np.bincount(codes, np.where(timed, times - starts[codes], 0))
     middles = starts + delays / np.maximum(np.bincount(codes, timed), 1)
     # An order of its own, so that nothing depends on the order of the rows.
@@ -46,7 +49,9 @@ def group_tracks(units: Vectors, sightings: Sightings, codes: Rows) -> Tracks:
     if len(first) < len(units):
         bounds = np.searchsorted(of_row[by_track], np.arange(len(first)))
         vectors = unit_vectors(np.add.reduceat(vectors, bounds))
-    return Tracks(of_row, vectors, cameras[first][order], starts[order], middles[order])
+    return Tracks(
+        of_row, vectors, cameras[first][order], starts[order], middles[order], ends[order]
+    )
 
 
 def camera_means(vectors: Vectors, cameras: Rows) -> Vectors:

@@ -135,7 +135,7 @@ def _tracks(
 
 
 def _pairs(linking: Linking, offer: Offer) -> dict[str, Any]:
-    first, second, probability = (column[offer.pairs] for column in linking.pairs)
+    first, second, probability = (column[offer.pairs] for column in linking.pairs[:3])
     columns = {"a": first, "b": second, "percent": np.rint(100 * probability)}
     columns["isLinked"] = linking.is_linked[offer.pairs]
     return {

@@ -34,7 +34,7 @@ class Offer(NamedTuple):
 
 def offer_for_review(linking: Linking, seed: int) -> Offer:
     """`seed` draws the audit's sample, which depends on nothing but which links were made."""
-    first, second, probability = linking.pairs
+    first, second, probability = linking.pairs[:3]
     doubtful, links = review_order(linking)[:MAX_DOUBTFUL], np.flatnonzero(linking.is_linked)
     sample = np.random.default_rng(seed).permutation(links)[:MAX_AUDITED]
     early = np.concatenate([sample[:_AUDITED_FIRST], doubtful[:_DOUBTFUL_FIRST]])

@@ -28,12 +28,6 @@ class Journeys(NamedTuple):
     of_trip: Rows
 
 
-def routes_of(linking: Linking) -> list[Rows]:
-    """Returns each vehicle's tracks, in time order."""
-    order = np.argsort(linking.of_track, kind="stable")
-    return np.split(order, np.cumsum(np.bincount(linking.of_track))[:-1])
-
-
 def find_journeys(linking: Linking) -> Journeys:
     """Without times there is no order, and so no trip."""
     cameras, times = linking.tracks.cameras.tolist(), linking.tracks.times.tolist()

@@ -9,12 +9,18 @@ from keras_vreid.traffic.linking import Linking
 def review_order(linking: Linking) -> Rows:
     """Returns places in `linking.pairs`, first those whose answer should remove the most errors.
 
-    They include pairs that were not linked, and none that a person has decided.
+    An error is two tracks that are wrongly together or wrongly apart. The pairs are the links that
+    were made, and the likeliest pair between each two vehicles. None has been decided already.
     """
-    first, second, probability = linking.pairs
-    sizes = np.bincount(linking.of_track)[linking.of_track]
-    is_open = linking.is_linked | (linking.of_track[first] != linking.of_track[second])
-    wrong = np.where(linking.is_linked, 1 - probability, probability)
-    places = np.flatnonzero(is_open & (wrong > 0))
-    gains = wrong * np.where(linking.is_linked, sizes[first] ** 2 / 4, sizes[first] * sizes[second])
+    (first, second, probability, _), vehicles = linking.pairs, linking.of_track
+    sizes = np.bincount(vehicles)[vehicles]
+    is_offered = linking.is_linked.copy()
+    order = np.argsort(-probability, kind="stable")
+    low, high = np.sort(vehicles[np.stack([first, second])[:, order]], axis=0)
+    is_offered[order[np.unique(low * len(vehicles) + high, return_index=True)[1]]] = True
+    is_offered &= linking.is_linked | (vehicles[first] != vehicles[second])
+    # Cutting a link parts a vehicle somewhere, and a cut in the middle parts the most pairs.
+    of_cut = (1 - probability) * sizes[first] ** 2 / 4
+    gains = np.where(linking.is_linked, of_cut, probability * sizes[first] * sizes[second])
+    places = np.flatnonzero(is_offered)
     return places[np.argsort(-gains[places], kind="stable")]

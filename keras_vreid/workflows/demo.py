@@ -18,7 +18,7 @@ from keras_vreid.reports.search_page import search_page
 from keras_vreid.simulation import plan_traffic, simulate
 from keras_vreid.traffic.linking import link_sightings
 from keras_vreid.workflows.embedding import embed
-from keras_vreid.workflows.linking import write_site
+from keras_vreid.workflows.site_files import write_site
 
 _VEHICLES, _CAMERAS = 100, 5
 _QUERIES_SHOWN, _MATCHES_SHOWN = 12, 5

@@ -69,8 +69,12 @@ def site_fit_of(embedded: Embedded, stored: SiteFit | None = None) -> SiteFit | 
     if len(set(embedded.sightings.columns().get("camera", ())) - {""}) < 2:
         return None
     fit = stored or fit_site(embedded.embeddings, embedded.sightings)
-    logger.info(fit.summary() + ("" if fit.is_identity else " --no-site-fit turns that off."))
+    announce_fit(fit)
     return None if fit.is_identity else fit
+
+
+def announce_fit(fit: SiteFit) -> None:
+    logger.info(fit.summary() + ("" if fit.is_identity else " --no-site-fit turns that off."))
 
 
 @contextmanager

@@ -2,47 +2,25 @@
 
 from __future__ import annotations
 
-import json
+import logging
 import os
-from dataclasses import dataclass, field, fields
-from functools import partial
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from keras_vreid.atomic import atomic_folder
 from keras_vreid.data.distances import Distances, read_distances
-from keras_vreid.data.labels import as_labels, beside
 from keras_vreid.data.sightings import Sightings
-from keras_vreid.data.writing import as_listed_in, write_manifest, write_rows
 from keras_vreid.model_choice import AnyModel
-from keras_vreid.reports.site_page import site_page
-from keras_vreid.reports.workbook import write_workbook
-from keras_vreid.traffic.linking import LINK_PRECISION, Linking, link_sightings, require_linkable
-from keras_vreid.traffic.tables import SiteTables, site_tables
-from keras_vreid.workflows.inputs import Source, StoredEmbeddings, load_embedded, site_fit_of
+from keras_vreid.traffic.decisions import Decisions, read_decisions
+from keras_vreid.traffic.known import known_column, read_answers
+from keras_vreid.traffic.linking import LINK_PRECISION, link_sightings, require_linkable
+from keras_vreid.workflows.inputs import Source, StoredEmbeddings, announce_fit, load_embedded
+from keras_vreid.workflows.site_files import Site, write_site
 
-
-@dataclass(frozen=True)
-class Site:
-    """What `link` found. `sightings` are the rows that it was given, with `vehicle` filled in."""
-
-    report: Path
-    sightings: Sightings
-    linking: Linking = field(repr=False)
-    tables: SiteTables = field(repr=False)
-
-    def to_dict(self) -> dict[str, Any]:
-        """Returns the result as `summary.json` holds it."""
-        return {
-            "sightings": len(self.sightings),
-            "tracks": len(self.linking.of_track),
-            "vehicles": self.linking.count,
-            "vehicles_range": list(self.linking.vehicles_range),
-            "likely_vehicles": self.linking.likely_vehicles,
-            **vars(self.tables),
-        }
+logger = logging.getLogger(__name__)
 
 
 def link(
@@ -51,84 +29,71 @@ def link(
     model: AnyModel | None = None,
     *,
     distances: Distances | str | os.PathLike[str] | None = None,
+    known: str | None = None,
+    decisions: Decisions | None = None,
+    clock_offsets: Mapping[str, float] | None = None,
     precision: float = LINK_PRECISION,
     site_fit: bool = True,
     embeddings: StoredEmbeddings = None,
     skip_bad: bool = False,
 ) -> Site:
-    """Fills a new folder with `sightings.csv`, the site's tables and `report.html`.
+    """Counts a site's vehicles and their journeys, and writes tables, a workbook and a page.
 
     Args:
-        data: Sightings with cameras, or a gallery. Vehicle labels are not used, and are kept as
-            `input_vehicle`.
+        data: Sightings with cameras, or a gallery. Vehicle labels are used only if `known` names
+            them, and are kept as `input_vehicle`.
+        out: A new folder.
+        model: What embeds the images, by default `default`.
         distances: A table of `from`, `to` and `metres`, or a dictionary by (from, to).
-        precision: As for `link_sightings`.
+        known: A column, such as plates. Rows that share a value are one vehicle, rows with
+            different values are not, and empty ones are linked by looks.
+        decisions: A table of `a`, `b` and `decision`, as the page saves it, or a list of such rows.
+        clock_offsets: The seconds by which a camera's clock is ahead, by camera.
+        precision: The share of the pairs put together that should be right. Higher links less.
         site_fit: Removes what differs between the cameras first.
-        model, embeddings, skip_bad: As for `load_embedded`.
+        embeddings: Stored embeddings to use in place of the model.
+        skip_bad: Leaves out rows whose image is unreadable.
+
+    Returns:
+        The vehicles, the tables and the page's path.
+
+    Example:
+        >>> link("crops.csv", "site", known="plate").linking.vehicles_range  # doctest: +SKIP
+        (97, 104)
     """
     metres = (
         read_distances(Path(distances)) if isinstance(distances, str | os.PathLike) else distances
     )
+    decided = [] if decisions is None else read_decisions(decisions)
+
+    def check(rows: Sightings) -> None:
+        require_linkable(rows, metres, clock_offsets)
+        # Contradictions are found before the images are embedded, with each row as a track.
+        column = known and known_column(rows, known)
+        read_answers(rows, np.arange(len(rows)), column or None, decided)
+
     with atomic_folder(out) as staging:
-        check = partial(require_linkable, distances=metres)
         found = load_embedded(data, model, embeddings=embeddings, skip_bad=skip_bad, check=check)
-        sightings = found.sightings.without_guesses()
-        fit = site_fit_of(found) if site_fit else None
-        vectors = found.embeddings if fit is None else fit.apply(found.embeddings)
-        linking = link_sightings(vectors, sightings, distances=metres, precision=precision)
+        sightings = found.sightings if known else found.sightings.without_guesses()
+        if sightings.vehicle is not None and not known:
+            logger.warning(
+                "The `vehicle` column was not used, and is kept as `input_vehicle`. "
+                "If it is right, pass --known vehicle."
+            )
+        linking = link_sightings(
+            found.embeddings,
+            sightings,
+            distances=metres,
+            precision=precision,
+            known=known,
+            decisions=decided,
+            clock_offsets=clock_offsets,
+            site_fit=site_fit,
+        )
+        for name, seconds in linking.clock_offsets.items():
+            logger.warning(f'The clock of camera "{name}" seems to be {seconds:+.0f} s off.')
+        if linking.site_fit and linking.site_fit.cameras > 1:
+            announce_fit(linking.site_fit)
         title = f"Vehicles in {Path(sightings.source).name}"
-        site = write_site(sightings, linking, metres, title, staging, Path(out))
-    return Site(Path(out) / site.report.name, site.sightings, linking, site.tables)
-
-
-def write_site(
-    sightings: Sightings,
-    linking: Linking,
-    metres: Distances | None,
-    title: str,
-    folder: Path,
-    destination: Path,
-) -> Site:
-    """Fills `folder`, which is about to become `destination`."""
-    names = [f"v{number + 1:0{len(str(linking.count))}d}" for number in range(linking.count)]
-    columns: dict[str, Any] = {"vehicle": as_labels(names)[linking.vehicles], **sightings.extra}
-    if sightings.vehicle is not None:
-        columns = beside(columns, {"vehicle": sightings.vehicle})
-    labelled = sightings.replace(**columns)
-    site = Site(folder / "report.html", labelled, linking, site_tables(sightings, linking, metres))
-
-    listed = as_listed_in(destination, labelled)
-    # A bare embedding in a gallery has no path, and a manifest must have one.
-    listed.path = as_labels(path or f"sighting-{row + 1}" for row, path in enumerate(listed.path))
-    sureness = linking.confidence[linking.tracks.of_row].round(3)
-    extra = {
-        "confidence": np.where(np.isnan(sureness), "", sureness.astype(str)),
-        "listed_as": sightings.spelled_paths,
-    }
-    write_manifest(listed, folder / "sightings.csv", **extra)
-    for table in fields(site.tables):
-        if rows := getattr(site.tables, table.name):
-            write_rows(folder / f"{table.name}.csv", [rows[0], *(row.values() for row in rows)])
-    (folder / "summary.json").write_bytes(json.dumps(site.to_dict(), indent=1).encode())
-    write_workbook(folder / "tables.xlsx", _sheets(site, listed, extra))
-    site.report.write_bytes(site_page(sightings, linking, site.tables, names, title))
-    return site
-
-
-def _sheets(site: Site, listed: Sightings, added: dict[str, Any]) -> dict[str, list[dict]]:
-    fewest, most = site.linking.vehicles_range
-    totals = {name: value for name, value in site.to_dict().items() if isinstance(value, int)}
-    totals |= {"vehicles_fewest": fewest, "vehicles_most": most}
-    summary = [*totals.items(), *(("note", note) for note in site.linking.notes)]
-    columns = {name: column.tolist() for name, column in listed.columns().items()}
-    if "time" in columns:
-        columns["time"] = list(map(listed.spelled_time, range(len(listed))))
-    confidence = [float(text) if text else None for text in added["confidence"]]
-    columns = beside({"vehicle": columns.pop("vehicle"), "confidence": confidence}, columns)
-    return {
-        "summary": [{"name": name, "value": value} for name, value in summary],
-        **vars(site.tables),
-        "sightings": [
-            dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
-        ],
-    }
+        site = write_site(sightings, linking, metres, title, staging, Path(out), known, decided)
+    return replace(site, report=Path(out) / site.report.name)

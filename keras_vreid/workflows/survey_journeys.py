@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import logging
 from collections import defaultdict
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from keras_vreid.atomic import atomic_file, staging_folder
-from keras_vreid.data.distances import Distances
 from keras_vreid.data.embedded import Embedded
 from keras_vreid.data.folder import MANIFEST_FILE
 from keras_vreid.data.reading import read_sightings
@@ -20,7 +21,8 @@ from keras_vreid.data.sightings import Sightings
 from keras_vreid.errors import InputError
 from keras_vreid.model_choice import AnyModel, ModelChoice
 from keras_vreid.video.counting import CameraCount, Row
-from keras_vreid.workflows.linking import Site, link
+from keras_vreid.workflows.linking import link
+from keras_vreid.workflows.site_files import Site
 
 JOURNEYS = "journeys"
 # Lists our files there, so that a rerun removes those and none of the user's.
@@ -30,9 +32,9 @@ logger = logging.getLogger(__name__)
 
 
 def update_journeys(
-    folder: Path, counts: list[CameraCount], model: AnyModel | None, distances: Distances | None
+    folder: Path, counts: list[CameraCount], model: AnyModel | None, **options: Any
 ) -> Site | None:
-    """Replaces the survey's journeys, or removes them if there can be none."""
+    """Replaces the journeys, or removes them if there can be none. `options` are `link`'s."""
     seen = [count for count in counts if any(p.moves and p.vehicle.crops for p in count.passes)]
     found = None
     if len(seen) > 1 and seen[0].entries[0].clip.start is None:
@@ -42,7 +44,7 @@ def update_journeys(
     home, record = folder / JOURNEYS, folder / JOURNEYS / _WRITTEN
     # Beside `home`, so that the paths in its manifest are right for both.
     with staging_folder(home) as staging:
-        site = None if found is None else link(found, staging, distances=distances)
+        site = None if found is None else link(found, staging, **options)
         names = sorted(file.name for file in staging.iterdir())
         for name in record.read_text(encoding="utf-8").splitlines() if record.exists() else ():
             (home / Path(name).name).unlink(missing_ok=True)
@@ -55,15 +57,19 @@ def update_journeys(
     return replace(site, report=home / site.report.name)
 
 
-def trip_rows(site: Site | None, counts: list[CameraCount]) -> list[Row]:
+def trip_rows(
+    site: Site | None, counts: list[CameraCount], offsets: Mapping[str, float]
+) -> list[Row]:
     """Lists each vehicle's trips from one camera to the next, between its passes' middles."""
+    offsets = {**offsets, **(site.linking.clock_offsets if site else {})}
     columns = {} if site is None else site.sightings.columns()
     vehicle_of = dict(zip(columns.get("track", ()), columns.get("vehicle", ()), strict=True))
     seen = sorted(
-        (vehicle_of[p.track], (p.vehicle.first + p.vehicle.last) / 2, p.track, clip)
+        (vehicle_of[p.track], (p.vehicle.first + p.vehicle.last) / 2 - ahead, p.track, clip)
         for count in counts
+        for ahead in [offsets.get(count.camera, 0)]
         for p in count.passes
-        if p.track in vehicle_of
+        if vehicle_of.get(p.track)
         for clip in [count.entries[p.vehicle.clip].clip]
     )
     return [

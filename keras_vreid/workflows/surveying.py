@@ -6,6 +6,7 @@ import logging
 import os
 import re
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
@@ -21,6 +22,8 @@ from keras_vreid.errors import InputError, suggest
 from keras_vreid.model_choice import AnyModel
 from keras_vreid.reports.annotation import annotate_video
 from keras_vreid.reports.camera_view import draw_camera
+from keras_vreid.reports.workbook import write_workbook
+from keras_vreid.traffic.decisions import Decision, Decisions, read_decisions
 from keras_vreid.video.catalogue import Entry, merged
 from keras_vreid.video.clips import Clip, require_starts
 from keras_vreid.video.counting import CameraCount, Row
@@ -29,8 +32,15 @@ from keras_vreid.video.crossings import Line
 from keras_vreid.video.frames import Video
 from keras_vreid.video.lines import EVERY_CAMERA, read_lines, read_regions
 from keras_vreid.video.scans import VIEW_FILE, Scan
-from keras_vreid.workflows.linking import Site
 from keras_vreid.workflows.scanning import Scanner, catalogue_in
+from keras_vreid.workflows.site_files import Site
+from keras_vreid.workflows.survey_answers import (
+    OwnColumns,
+    on_listed_crops,
+    read_own_columns,
+    require_known,
+    with_own_columns,
+)
 from keras_vreid.workflows.survey_journeys import trip_rows, update_journeys
 
 Shape = TypeVar("Shape")
@@ -42,10 +52,13 @@ _COLUMNS = {
     "counts": "camera line direction class start end count footage_seconds",
     "crossings": "video camera line direction class time track",
     "passes": f"video camera track class direction {_PASS_TIMES}",
+    "ignored": f"video camera track class direction {_PASS_TIMES}",
     "stationary": f"video camera track class x y {_PASS_TIMES}",
     "trips": "vehicle origin destination departure arrival seconds origin_track destination_track",
     "videos": "video camera start seconds status",
 }
+# A user may add columns to these, which later runs keep.
+_OF_PASSES = ("stationary", "ignored", "passes")
 # Recorders overlap their files by a second or two.
 _USUAL_OVERLAP_SECONDS = 5
 
@@ -69,6 +82,7 @@ class Survey:
     counts: list[Row] = field(repr=False)
     crossings: list[Row] = field(repr=False)
     passes: list[Row] = field(repr=False)
+    ignored: list[Row] = field(repr=False)
     stationary: list[Row] = field(repr=False)
     trips: list[Row] = field(repr=False)
     videos: list[Row] = field(repr=False)
@@ -104,6 +118,9 @@ def survey(
     journeys: bool = True,
     model: AnyModel | None = None,
     distances: Distances | str | os.PathLike[str] | None = None,
+    known: str | None = None,
+    decisions: Decisions | None = None,
+    clock_offsets: Mapping[str, float] | None = None,
     **options: Any,
 ) -> Survey:
     """Counts the vehicles in videos, and finds their journeys between cameras.
@@ -116,7 +133,13 @@ def survey(
         exclude: A table of `camera`, `region`, `x` and `y`: the corners of places to leave out.
         interval: The minutes in each period of the counts.
         annotate: Also writes each video with boxes, ids, lines and running counts.
-        journeys: Links the passes of several cameras, with `model` and `distances` as for `link`.
+        journeys: Links the passes of several cameras.
+        model: What embeds the crops for that, by default `default`.
+        distances: As for `link`.
+        known: A column that you added to an earlier run's `passes.csv`, such as plates, or
+            `given_track`. Passes that share a value are one vehicle.
+        decisions: As for `link`. An ignored pass is also left out of the counts.
+        clock_offsets: As for `link`. They correct the journeys, and not the counts.
 
     Options, which `crop` takes too:
         camera: The camera of videos that have none in a table.
@@ -142,8 +165,12 @@ def survey(
     all_regions = _by_camera(read_regions(exclude) if exclude else {}, cameras, exclude)
     if isinstance(distances, str | os.PathLike):
         distances = read_distances(Path(distances))
+    decided = [] if decisions is None else read_decisions(decisions)
 
     with catalogue_in(folder, "survey") as catalogue:
+        files = [folder / f"{name}.csv" for name in _OF_PASSES]
+        own = read_own_columns(files, " ".join(map(_COLUMNS.__getitem__, _OF_PASSES)).split())
+        require_known(known, own, files[-1])
         asked = scanner.entries(clips, catalogue, is_folder)
         _require_lines_in_view(asked, all_lines)
         # A recorder deletes its old files, and their counts cannot be made again.
@@ -156,29 +183,45 @@ def survey(
         for entry in sorted(used, key=lambda entry: entry.clip.camera):
             scans[entry.clip.camera][entry] = Scan.read(folder / SCANS / entry.folder)
         counts = [
-            CameraCount(own, all_lines[name], all_regions[name], round(60 * interval))
-            for name, own in scans.items()
+            CameraCount(of_camera, all_lines[name], all_regions[name], round(60 * interval))
+            for name, of_camera in scans.items()
         ]
         for count in counts:
             _check_videos(count, scans[count.camera])
+        crops = _sighting_rows(counts, scanner.per_track, own, known)
+        decided, ignored = _set_aside(counts, crops, decided)
         tables = {
+            "ignored": ignored,
             "counts": [row for count in counts for row in count.count_rows()],
             "crossings": [row for count in counts for row in count.crossing_rows()],
             "passes": [row for count in counts for row in count.pass_rows(moving=True)],
             "stationary": [row for count in counts for row in count.pass_rows(moving=False)],
             "videos": _video_rows(clips, counts, repeats, deleted),
         }
+        tables |= {name: with_own_columns(tables[name], own) for name in _OF_PASSES}
         for name, rows in tables.items():
-            _write_table(folder, name, rows)
+            _write_table(folder, name, rows, own if name in _OF_PASSES else {})
         with atomic_file(folder / MANIFEST_FILE) as staging:
-            write_rows(staging, _sighting_rows(counts, scanner.per_track))
+            write_rows(staging, crops)
         catalogue.entries = used
         catalogue.write(folder)
         catalogue.remove_other_scans(folder / SCANS)
         pictures = _draw(counts, folder, annotate)
-        site = update_journeys(folder, counts if journeys else [], model, distances)
-        tables["trips"] = trip_rows(site, counts)
-        _write_table(folder, "trips", tables["trips"])
+        site = update_journeys(
+            folder,
+            counts if journeys else [],
+            model,
+            distances=distances,
+            known=known,
+            decisions=decided,
+            clock_offsets=clock_offsets,
+        )
+        tables["trips"] = trip_rows(site, counts, clock_offsets or {})
+        _write_table(folder, "trips", tables["trips"], {})
+        sheets = {name: tables[name] for name in _COLUMNS}
+        for name, rows in site.sheets().items() if site else ():
+            sheets[f"site_{name}" if name in sheets else name] = rows
+        write_workbook(folder / "tables.xlsx", sheets)
     return Survey(folder, pictures, len(scanned), site, **tables)
 
 
@@ -254,12 +297,17 @@ def _video_rows(
     ]
 
 
-def _sighting_rows(counts: list[CameraCount], per_track: int) -> list[list[Any]]:
-    rows: list[list[Any]] = [["path", "camera", "time", "track", "class", "direction"]]
+def _sighting_rows(
+    counts: list[CameraCount], per_track: int, own: OwnColumns, known: str | None
+) -> list[list[Any]]:
+    """Lists each pass's best crops, below a header, with the column of known values if any."""
+    header = ["path", "camera", "time", "track", "class", "direction"]
+    rows: list[list[Any]] = [header + ([known] if known else [])]
     for count in counts:
-        for each in (each for each in count.passes if each.moves):
+        moving = [each for each in count.passes if each.moves]
+        for each, row in zip(moving, with_own_columns(count.pass_rows(True), own), strict=True):
             vehicle, clip = each.vehicle, count.entries[each.vehicle.clip].clip
-            labels = each.track, vehicle.vehicle_class, vehicle.direction
+            labels = [row[name] for name in rows[0][3:]]
             rows += [
                 [f"{SCANS}/{crop.file}", count.camera, clip.crop_time(crop.seconds), *labels]
                 for crop in best_crops(vehicle.crops, per_track)
@@ -267,8 +315,21 @@ def _sighting_rows(counts: list[CameraCount], per_track: int) -> list[list[Any]]
     return rows
 
 
-def _write_table(folder: Path, name: str, rows: list[Row]) -> None:
-    header = _COLUMNS[name].split()
+def _set_aside(
+    counts: list[CameraCount], crops: list[list[Any]], decisions: list[Decision]
+) -> tuple[list[Decision], list[Row]]:
+    """Takes the passes that are no vehicle out of `counts`. Returns the decisions, and those."""
+    passes = {f"{SCANS}/{c.file}": p for n in counts for p in n.passes for c in p.vehicle.crops}
+    decisions = on_listed_crops(decisions, passes, {row[0]: row[3] for row in crops[1:]})
+    tracks, ignored = {passes[d.a].track for d in decisions if d.decision == "ignore"}, []
+    for count in counts if tracks else ():
+        ignored += [row for row in count.pass_rows(moving=True) if row["track"] in tracks]
+        count.passes = [each for each in count.passes if each.track not in tracks]
+    return decisions, ignored
+
+
+def _write_table(folder: Path, name: str, rows: list[Row], own: OwnColumns) -> None:
+    header = [*_COLUMNS[name].split(), *own]
     with atomic_file(folder / f"{name}.csv") as staging:
         write_rows(staging, [header, *([row[column] for column in header] for row in rows)])
 

@@ -1,45 +1,46 @@
-"""Times linking 100,000 sightings, and the site page of 10,000 vehicles in a browser."""
+"""Times `link` and `travel` on 100,000 sightings, and a large site's page in a browser."""
 
 import shutil
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
 import keras_vreid as vreid
 from keras_vreid.data.writing import write_manifest
-from keras_vreid.workflows.linking import write_site
 from scripts.benchmarks import Bench, Row
 from scripts.benchmarks.look_alikes import LookAlikes
 from scripts.harness import VREID, run_measured, seconds
 
 
-def measure(bench: Bench) -> Iterator[Row]:
-    source, folder = LookAlikes(bench), bench.scratch
-    vectors, sightings = source.traffic(32_000)
-    write_manifest(sightings[:100_000], folder / "large.csv")
-    vreid.Embeddings(vectors[:100_000], sightings.path[:100_000]).write(folder / "large.npz")
-    options = "--embeddings", folder / "large.npz", "-o", folder / "large"
-    _, elapsed, peak = run_measured([*VREID, "link", folder / "large.csv", *options])
-    yield Row(
-        "`vreid link`",
-        "100,000 sightings, 200 cameras, simulated",
-        f"{elapsed:.0f} s, {peak / 1e9:.2f} GB",
-    )
+def prepare(bench: Bench) -> dict[int, Path]:
+    """Returns a folder with a manifest and its embeddings, for each number of sightings."""
 
-    vectors, sightings = source.traffic(10_000, cameras=30)
-    sightings.path[:] = [
-        source.crops.file(row % len(source.crops)) for row in range(len(sightings))
-    ]
-    linking = vreid.link_sightings(vectors, sightings)
-    report = write_site(sightings, linking, None, "A large site", folder, folder).report
+    def write(rows: int, folder: Path) -> None:
+        vectors, sightings = LookAlikes(bench).traffic(rows // 2)
+        write_manifest(sightings[:rows], folder / "site.csv")
+        vreid.Embedded(vectors[:rows], sightings.path[:rows]).write(folder / "site.npz")
+
+    sizes = bench.size((10_000, 100_000), (300,))
+    return {rows: bench.prepared(f"traffic-{rows}", partial(write, rows)) for rows in sizes}
+
+
+def measure(bench: Bench) -> Iterator[Row]:
+    for command in ("link", "travel"):
+        for rows, folder in prepare(bench).items():
+            inputs = folder / "site.csv", "--embeddings", folder / "site.npz"
+            out = bench.scratch / f"{command}-{rows}"
+            _, elapsed, peak = run_measured([*VREID, command, *inputs, "-o", out])
+            given = f"{rows:,} sightings, 200 cameras, simulated"
+            yield Row(f"`vreid {command}`", given, f"{elapsed:.0f} s, {peak / 1e9:.2f} GB")
+
+    source = LookAlikes(bench)
+    vectors, sightings = source.traffic(bench.size(3000, 100), cameras=30)
+    sightings.path[:] = [source.crops.file(n % len(source.crops)) for n in range(len(sightings))]
+    site = vreid.link(vreid.Embedded(vectors, sightings), bench.scratch / "page")
     with sync_playwright() as driver:
         page = driver.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        loading = seconds(partial(page.goto, report.as_uri()))
-        turning = seconds(partial(page.click, "#next"))
-    given = f"{linking.count:,} vehicles, {report.stat().st_size / 1e6:.0f} MB"
-    yield Row(
-        "the site page in Chromium",
-        given,
-        f"opens in {loading:.1f} s, and turns a page in {1000 * turning:.0f} ms",
-    )
+        loading = seconds(partial(page.goto, site.report.as_uri()))
+    given = f"{site.linking.count:,} vehicles, {site.report.stat().st_size / 1e6:.0f} MB"
+    yield Row("opening the site page in Chromium", given, f"{loading:.1f} s")

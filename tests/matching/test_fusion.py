@@ -145,7 +145,7 @@ def test_a_saved_model_scores_new_sightings_and_shrugs_at_unknown_ones(tmp_path)
     evidence = scores_of(vectors, data, loaded)
     assert not evidence.temporal[:3].any() and not evidence.temporal[:, :3].any()
     assert np.isfinite(evidence.score).all()
-    with pytest.raises(InputError, match="fitted on 128 values"):
+    with pytest.raises(InputError, match="embedding size of 128"):
         scores_of(vectors[:, :9], data, loaded)
     (tmp_path / "travel.npz").write_bytes(b"PK")
     with pytest.raises(InputError, match="damaged"):
