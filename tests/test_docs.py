@@ -51,6 +51,8 @@ def write_stand_ins(site, folder, monkeypatch):
 def test_a_pages_examples_run(page, site, tmp_path, monkeypatch):
     if not page.name.startswith("tutorial"):
         write_stand_ins(site, tmp_path, monkeypatch)
+    if "calibrate labelled-crops" in page.read_text(encoding="utf-8"):
+        vreid.simulate(tmp_path / "labelled-crops", vehicles=24, cameras=2)
     monkeypatch.chdir(tmp_path)
     if os.environ.get("VREID_UPDATE_DOCS"):
         page.write_text(run_page(page), encoding="utf-8")
