@@ -88,7 +88,7 @@ class GeneratedTable:
         if not self._between.search(text):
             raise ValueError(f"{self._file} has no place for this table.")
         with atomic_file(self._file) as staging:
-            staging.write_bytes(self._between.sub(lambda _: table, text).encode())
+            staging.write_bytes(self._between.sub(lambda _: table, text, count=1).encode())
 
 
 def publish_tables(sections: Iterable[str], folder: Path) -> None:
