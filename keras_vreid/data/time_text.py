@@ -126,11 +126,13 @@ class TimeText:
             )
 
     def _parse_number(self, index: int) -> float:
-        cell = re.sub("[' ]", "", self.cells[index])
+        cell = self.cells[index].replace("'", "").replace(" ", "")
         if "," in cell or "." in cell:
             mark = self.decimal_mark = self.decimal_mark or self._settle_decimal_mark()
             grouping = "," if mark == "." else "."
-            if re.search(rf"[{grouping}](?!\d{{3}}\b)|[{mark}].*[{grouping}]", cell):
+            if grouping in cell and re.search(
+                rf"[{grouping}](?!\d{{3}}\b)|[{mark}].*[{grouping}]", cell
+            ):
                 raise self._error(index, f'does not use "{mark}" for decimals, as other rows do.')
             cell = cell.replace(grouping, "").replace(mark, ".")
         return float(cell)
