@@ -1,5 +1,7 @@
 """The pairs of tracks that are worth weighing as one vehicle, in shape (2, pairs)."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from keras_vreid.data.sightings import rows_by_code
@@ -7,47 +9,56 @@ from keras_vreid.data.vectors import Vectors, principal_subspace
 from keras_vreid.matching.neighbours import Rows, all_neighbours
 from keras_vreid.progress import progress_bar
 
-_UNTIMED_CANDIDATES, _FROM_EACH_SPAN, _FROM_OWN_CAMERA = 24, 6, 3
+_FROM_OTHER_CAMERAS, _FROM_OWN_CAMERA, _FRAMES = 24, 3, 6
 _BLOCK = 256
 # Nothing is linked across more tracks than this, which keeps the work in proportion to the data.
 MOST_TRACKS_BETWEEN = 40_000
 # Tracks that are further apart than this are compared in fewer dimensions.
-_NEAR_TRACKS, _FAR_DIMENSIONS = 10 * _BLOCK, 128
+_NEAR_TRACKS, _FAR_DIMENSIONS = 2000, 96
+# The spans' bounds, in tracks from a block's first, and how many candidates each span gives.
+_SPANS = (0, 2 * _BLOCK, _NEAR_TRACKS, *range(5000, MOST_TRACKS_BETWEEN + 1, 5000))
+_FROM_SPANS = (12, 6, 3, *[1] * (len(_SPANS) - 4))
 
 
 def best_in_other_cameras(units: Vectors, cameras: Rows) -> Rows:
     """The first of each pair is in the camera with the lower number."""
-    pairs = _nearest(units, _UNTIMED_CANDIDATES, cameras)
+    pairs = _nearest(units, _FROM_OTHER_CAMERAS, cameras)
     return distinct_pairs(np.where(cameras[pairs[0]] < cameras[pairs[1]], pairs, pairs[::-1]))
 
 
 def best_in_own_camera(units: Vectors, cameras: Rows) -> Rows:
     """The first of each pair has the lower number."""
     groups = rows_by_code(cameras).values()
-    found = [rows[_nearest(units[rows], _FROM_EACH_SPAN, rows)] for rows in groups]
+    found = [rows[_nearest(units[rows], _FRAMES, rows)] for rows in groups]
     return distinct_pairs(np.sort(np.concatenate(found, axis=1), axis=0))
 
 
 def best_later(units: Vectors, cameras: Rows) -> Rows:
-    """Takes each track's best matches from spans of later tracks, each four times as long.
+    """Takes each track's best matches from each of several spans of later tracks.
 
     A fair match a minute later is then not crowded out by look-alikes from the rest of the week.
     Its own camera, where everything looks more alike, is searched by itself.
     """
-    found, reduced = [], units
+    reduced, codes = units, cameras.astype(np.int16)
     if len(units) > _NEAR_TRACKS and units.shape[1] > _FAR_DIMENSIONS:
         sample = units[:: len(units) // _NEAR_TRACKS]
         reduced = units @ principal_subspace(sample, _FAR_DIMENSIONS)
+
+    def in_other_cameras(rows: Rows) -> Rows:
+        found = []
+        for (start, end), count in zip(pairwise(_SPANS), _FROM_SPANS, strict=True):
+            span = slice(rows[0] + start, min(rows[0] + end, len(units)))
+            if span.start < span.stop:
+                source = units if start < _NEAR_TRACKS else reduced
+                cosines = source[rows] @ source[span].T
+                np.copyto(cosines, -np.inf, where=codes[rows, None] == codes[span])
+                found.append(_best(cosines, rows, np.arange(span.start, span.stop), count))
+        return np.concatenate(found, axis=1)
+
+    found = []
     with progress_bar(len(units), "Comparing", "track") as bar:
         for rows in _blocks(np.arange(len(units))):
-            start, length, count = rows[0], 2 * _BLOCK, 2 * _FROM_EACH_SPAN
-            while start < (stop := min(len(units), rows[0] + MOST_TRACKS_BETWEEN)):
-                end = min(start + length, stop)
-                source = units if start < rows[0] + _NEAR_TRACKS else reduced
-                cosines = source[rows] @ source[start:end].T
-                _hide_own_camera(cosines, cameras[rows], cameras[start:end])
-                found.append(_best(cosines, rows, np.arange(start, end), count))
-                start, length, count = end, 4 * length, _FROM_EACH_SPAN
+            found.append(in_other_cameras(rows))
             bar.update(len(rows))
     for own in rows_by_code(cameras).values():
         for rows in _blocks(own):
@@ -72,10 +83,6 @@ def _nearest(units: Vectors, count: int, groups: Rows) -> Rows:
 
 def _blocks(rows: Rows) -> list[Rows]:
     return np.split(rows, range(_BLOCK, len(rows), _BLOCK))
-
-
-def _hide_own_camera(cosines: Vectors, of_rows: Rows, of_columns: Rows) -> None:
-    np.putmask(cosines, of_rows.astype(np.int16)[:, None] == of_columns.astype(np.int16), -np.inf)
 
 
 def _best(cosines: Vectors, rows: Rows, columns: Rows, count: int) -> Rows:

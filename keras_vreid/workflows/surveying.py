@@ -141,20 +141,31 @@ def survey(
         decisions: As for `link`. An ignored pass is also left out of the counts.
         clock_offsets: As for `link`. They correct the journeys, and not the counts.
 
-    Options, which `crop` takes too:
-        camera: The camera of videos that have none in a table.
-        start, boxes: For one video: its first frame's time, and another tool's boxes.
-        name_pattern: How file names give the camera and the start, like {camera}_%d%m%Y_%H%M%S.
-        detector: What `Detector` takes, or a function from an RGB frame to (boxes, scores,
+    Keyword Args:
+        camera (str): The camera of videos that have none in a table. `crop` takes all of these too.
+        start (str): For one video, its first frame's time.
+        boxes (Path): For one video, another tool's boxes.
+        name_pattern (str): How file names read, like {camera}_%d%m%Y_%H%M%S.
+        detector (str): What `Detector` takes, or a function from an RGB frame to (boxes, scores,
             classes). A box is left, top, right and bottom, in pixels.
-        detector_size, classes, min_score: As `Detector`'s. The last two apply to `boxes` too.
-        rate: Frames a second to detect. The default suits the detector.
-        per_track: How many crops a pass keeps at most.
-        day_first, time_zone: As for `read_sightings`.
-        skip_bad: Lists a table's unreadable videos, and goes on. A folder's always are.
-        ray: The address of a Ray cluster to spread the videos over, or "local".
-        box_format, box_size, first_frame, stride, sixth_column: What a box file does not say.
-            Each is asked for where it is needed.
+        detector_size (int): The longer side that frames are resized to.
+        classes (list[str]): The classes to keep, also from `boxes`.
+        min_score (float): The score from which a box starts a track.
+        rate (float): Frames a second to detect. The default suits the detector.
+        per_track (int): How many crops a pass keeps at most.
+        day_first (bool): As for `read_sightings`.
+        time_zone (str): As for `read_sightings`.
+        skip_bad (bool): Lists a table's unreadable videos, and goes on. A folder's always are.
+        ray (str): The address of a Ray cluster to spread the videos over, or "local".
+        box_format (str): What wrote a nine-column box file. This and the next four are asked for
+            only where a box file does not say.
+        box_size (tuple[int, int]): The frame size that the boxes were made at.
+        first_frame (int): Whether the boxes' frames count from 0 or 1.
+        stride (int): The frame stride, if it renumbered the boxes' frames.
+        sixth_column (str): What follows the box in YOLO labels: "score" or "track".
+
+    Returns:
+        The tables, the pictures' paths and the journeys.
     """
     if not 1 / 60 <= interval <= 1e6:
         raise InputError(f"`interval` must be minutes, and a second at least. Received {interval}.")

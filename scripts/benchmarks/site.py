@@ -23,7 +23,7 @@ def prepare(bench: Bench) -> dict[int, Path]:
         vreid.Embedded(vectors[:rows], sightings.path[:rows]).write(folder / "site.npz")
 
     sizes = bench.size((10_000, 100_000), (300,))
-    return {rows: bench.prepared(f"traffic-{rows}", partial(write, rows)) for rows in sizes}
+    return {rows: bench.prepared(f"to-link-{rows}", partial(write, rows)) for rows in sizes}
 
 
 def measure(bench: Bench) -> Iterator[Row]:

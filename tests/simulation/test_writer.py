@@ -93,3 +93,15 @@ def test_an_interrupted_run_leaves_nothing(tmp_path, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         simulate(tmp_path / "site", vehicles=2)
     assert not any(tmp_path.iterdir())
+
+
+def test_an_untidy_site_has_loops_parked_cars_split_tracks_and_exact_repeats(tmp_path):
+    options = {"vehicles": 8, "cameras": 3, "minutes": 15, "loops": 0.5, "parked": 0.1}
+    traffic = plan_traffic(**options)
+    routes = {name: [stop.camera for stop in route] for name, route in traffic.routes().items()}
+    assert [len(set(routes.pop(name))) for name in traffic.parked] == [1]
+    assert sum(len(set(route)) < len(route) for route in routes.values()) >= 3
+    site = simulate(tmp_path, **options, split_tracks=1, repeated=1)
+    assert len(set(site.track)) == 3 * len(traffic.passages)
+    images = {(tmp_path / path).read_bytes() for path in site.path}
+    assert len(images) == 2 * len(traffic.passages)

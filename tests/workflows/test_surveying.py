@@ -201,6 +201,33 @@ def test_two_cameras_give_their_journey_time(tmp_path):
     assert [file.name for file in (tmp_path / "out" / "journeys").glob("[!.]*")] == ["mine.txt"]
 
 
+def test_a_surveys_plates_and_decisions_correct_its_tables(tmp_path):
+    def traffic(t):
+        return [("car", 120 * (t - 1), 20), ("bus", 120 * (t - 2), 65), ("truck", 120 * t, 110)]
+
+    film(tmp_path / "a.mp4", traffic, 6)
+    film(tmp_path / "b.mp4", lambda t: traffic(t - 0.7), 6)
+    (videos := tmp_path / "v.csv").write_text("video,camera,start\na.mp4,north,0\nb.mp4,south,40")
+    with pytest.raises(vreid.InputError, match='no column "plate"'):
+        run(videos, tmp_path, known="plate")
+    passes = run(videos, tmp_path, journeys=False).passes
+    plates = {("north", "car"): "007", ("south", "bus"): "007"}
+    lines = [f"{row['track']};{plates.get((row['camera'], row['class']), '')}" for row in passes]
+    (tmp_path / "out" / "passes.csv").write_text("\n".join(["track;plate", *lines]))
+    crops = table_of(tmp_path / "out" / "sightings.csv")
+    truck = next(row for row in crops if (row["camera"], row["class"]) == ("north", "truck"))
+    decisions = [(truck["path"], "", "ignore")]
+    for _ in range(2):
+        result = run(videos, tmp_path, model="fast", known="plate", decisions=decisions)
+        kinds = {row["track"]: row["class"] for row in result.passes}
+        trips = [(kinds[t["origin_track"]], kinds[t["destination_track"]]) for t in result.trips]
+        assert ("car", "bus") in trips and [row["track"] for row in result.ignored] == [
+            truck["track"]
+        ]
+        assert sorted(row["class"] for row in result.crossings) == ["bus", "car"]
+    assert [row["plate"] for row in table_of(tmp_path / "out" / "passes.csv")].count("007") == 2
+
+
 def test_the_command_takes_boxes_keeps_their_ids_and_annotates(video, tmp_path):
     rows = [f"{f + 1},{7 + (f > 35)},{8 * f - 120},20,40,30,0.9,2" for f in range(15, 51)]
     (tmp_path / "boxes.txt").write_text("\n".join(rows))
