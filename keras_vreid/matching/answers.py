@@ -35,7 +35,7 @@ class Answers:
         """Returns the answers for sets of items, numbered from 0, that are each one vehicle."""
         count = of_item.max() + 1
         size = count + max(self.groups.max(), self.apart.max(initial=0)) + 1
-        joined = components(of_item, count + self.groups, size)
+        joined = components(np.stack([of_item, count + self.groups]), size)
         is_named = np.bincount(joined[of_item], self.is_named, size) > 0
         return Answers(joined[:count], is_named[joined[:count]], joined[count + self.apart])
 
@@ -51,7 +51,7 @@ class Answers:
     def with_links(self, first: Rows, second: Rows) -> Rows:
         """Numbers the vehicles that the groups and these links make, in order of first item."""
         links = np.concatenate([consecutive(self.groups), np.stack([first, second])], axis=1)
-        return components(*links, len(self.groups))
+        return components(links, len(self.groups))
 
     def spoiling(self, of_item: Rows) -> NDArray[np.bool_]:
         """Marks the items whose sets, if merged, would put different vehicles together."""
@@ -68,10 +68,10 @@ def consecutive(groups: Rows) -> Rows:
     return np.stack([order[:-1], order[1:]])[:, np.diff(groups[order]) == 0]
 
 
-def components(first: Rows, second: Rows, count: int) -> Rows:
+def components(edges: Rows, count: int) -> Rows:
     """Numbers the connected components of a graph of `count` nodes, by their first nodes."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
-    graph = coo_array((np.ones(len(first)), (first, second)), (count, count))
+    graph = coo_array((np.ones(edges.shape[1]), tuple(edges)), (count, count))
     return connected_components(graph, directed=False)[1].astype(np.int64)

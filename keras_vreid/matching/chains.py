@@ -12,11 +12,12 @@ class Chains:
     """For each track, itself and the few tracks that likely links lead to, back and forward.
 
     Args:
-        first, second: The earlier and the later track of each likely link.
+        links: Shape (2, links). The earlier and the later track of each likely link.
         count: The number of tracks.
     """
 
-    def __init__(self, first: Rows, second: Rows, count: int) -> None:
+    def __init__(self, links: Rows, count: int) -> None:
+        first, second = links
         self._past, self._future = _walk(second, first, count), _walk(first, second, count)
 
     def means(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -73,7 +73,7 @@ def pair_site(tracks: Tracks, cameras: Rows, answers: Answers) -> ScoredPairs:
     if len(np.unique(ends)) < _LEAST_REPEATED * len(units):
         within, ends = within.take(ends[0, :0]), ends[:, :0]
     by_answers = consecutive(answers.groups * (cameras.max() + 1) + cameras)
-    passes = components(*np.concatenate([ends, by_answers], axis=1), len(units))
+    passes = components(np.concatenate([ends, by_answers], axis=1), len(units))
     passes = np.where(answers.spoiling(passes), len(units) + np.arange(len(units)), passes)
     _, first, passes = np.unique(passes, return_index=True, return_inverse=True)
     sums = np.zeros_like(units[first])
@@ -129,11 +129,14 @@ def _first_guess(pairs: Rows, cosines: Vectors, count: int) -> Rows:
     best = np.full(count, -np.inf)
     np.maximum.at(best, pairs[0], cosines)
     is_joined = cosines >= np.maximum(best[pairs[0]], 0.9 * np.median(best[np.isfinite(best)]))
-    return components(*pairs[:, is_joined], count)
+    return components(pairs[:, is_joined], count)
 
 
 class _Estimate:
     """The candidates' probabilities, and the ratios that they are computed from."""
+
+    probability: Values
+    log_odds: Values
 
     def __init__(
         self, looks: Looks, cameras: Rows, times: Seconds | None, answers: Answers, competes: bool
@@ -164,13 +167,15 @@ class _Estimate:
         kept = self.log_odds > _HOPELESS
         self.verdicts, self.probability = self.verdicts[kept], self.probability[kept]
         self._closes_loop = self._closes_loop[kept]
-        for part in filter(None, (self._looks, self._timed, self._slots)):
-            part.keep(kept)
+        self._looks.keep(kept)
+        self._timed.keep(kept)
+        if self._slots:
+            self._slots.keep(kept)
 
     def learn_from_likely_links(self, units: Vectors, identical: Rows) -> None:
         """Takes the likely links out of the strangers, and scores whole chains of sightings."""
         likely = self._looks.pairs[:, self.probability > 0.5]
-        chains = Chains(*likely, len(units)) if self._is_timed else None
+        chains = Chains(likely, len(units)) if self._is_timed else None
         vehicles = self._answers.with_links(*np.concatenate([likely, identical], axis=1))
         self._looks.refit(vehicles, units, chains)
         if chains:

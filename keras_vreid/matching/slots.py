@@ -20,20 +20,21 @@ class Slots:
     def __init__(self, cameras: Rows, first: Rows, second: Rows, is_timed: bool) -> None:
         ends, kinds = np.stack([first, second]), max(2, int(cameras.max()) + 1)
         kind = np.array([[0], [1]]) if is_timed else cameras[ends[::-1]]
-        self._slots = np.unique(ends * kinds + kind, return_inverse=True)[1].reshape(ends.shape)
+        self._slots: Rows = np.unique(ends * kinds + kind, return_inverse=True)[1].reshape(
+            ends.shape
+        )
         groups, of_slot = np.unique(cameras[ends] * kinds + kind, return_inverse=True)
         self._groups, self._sizes = (
             of_slot.reshape(ends.shape),
             np.bincount(cameras)[groups // kinds],
         )
         self._empty: Values = np.full(len(groups), 0.5)
-        self._room = np.ones(ends.shape)
+        self._room: Values = np.ones(ends.shape)
 
     def keep(self, pairs: np.ndarray) -> None:
         """Drops all but these pairs."""
-        self._slots, self._groups, self._room = (
-            each[:, pairs] for each in (self._slots, self._groups, self._room)
-        )
+        self._slots, self._groups = self._slots[:, pairs], self._groups[:, pairs]
+        self._room = self._room[:, pairs]
 
     def given_vacancies(self, log_odds: Values) -> Values:
         """Raises the log-odds where slots seldom stay empty, as a weak match is then likely."""

@@ -118,7 +118,7 @@ def _spreads(sizes: Vectors, is_pair: np.ndarray, cameras: Rows, count: int) -> 
     members = (cameras == np.arange(count)[:, None]).astype(np.float32)
     totals, pairs = (members @ each @ members.T for each in (sizes * is_pair, is_pair))
 
-    def shrunk(total: Vectors, number: Vectors, prior: Vectors) -> Vectors:
+    def shrunk(total: Vectors, number: Vectors, prior: Vectors | float) -> Vectors:
         return (total + _PAIRS_FOR_HALF_TRUST * prior) / (number + _PAIRS_FOR_HALF_TRUST)
 
     is_own, overall = np.eye(count, dtype=bool), max(totals.sum() / max(pairs.sum(), 1), 1e-3)

@@ -57,7 +57,7 @@ def find_clock_offsets(
         route = _judge(gaps, metres.get((one, other)), listed)
         if route and not {one, other} & trusted:
             routes[other][one], routes[one][other] = route, route._replace(offset=-route.offset)
-    offsets = {}
+    offsets: dict[str, float] = {}
     while suspects := {name: found for name in routes if (found := _suspicion(routes[name]))}:
         # Of two cameras that only disagree with each other, the later name is blamed.
         name = max(suspects, key=lambda name: (suspects[name][0], name))
@@ -87,10 +87,10 @@ def _gaps(cameras: Rows, times: Seconds, vehicles: Rows) -> dict[tuple[int, int]
 
 def _judge(gaps: Seconds, metres: float | None, listed: int) -> _Route | None:
     """`listed` is 1 or -1 if the distance is listed only forwards or only backwards."""
-    is_too_fast = metres is not None and (np.abs(gaps) < quickest_trip(metres)).mean() > 0.25
+    is_too_fast = metres is not None and float(np.mean(np.abs(gaps) < quickest_trip(metres))) > 0.25
     edge = max(3, len(gaps) // 7)
     split = edge + int(np.diff(gaps)[edge - 1 : len(gaps) - edge].argmax())
-    back, forth = np.median(gaps[:split]), np.median(gaps[split:])
+    back, forth = float(np.median(gaps[:split])), float(np.median(gaps[split:]))
     if gaps[split] - gaps[split - 1] > (forth - back) / 2 > 0:
         offset, trip = (back + forth) / 2, (forth - back) / 2
         # Both ways have become one, and a crawl at that.

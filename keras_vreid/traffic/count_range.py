@@ -58,7 +58,7 @@ def count_range(
     # A few striking vehicles can be matched anywhere, and say nothing of the ordinary ones.
     quieter = np.bincount(cameras)[routes].min(axis=0)
     is_mostly_found &= np.bincount(route.ravel(), minlength=len(quieter)) >= _LEAST_RATE * quieter
-    groups = components(*routes[:, is_mostly_found], cameras.max() + 1)
+    groups = components(routes[:, is_mostly_found], cameras.max() + 1)
 
     fewest = len(np.unique(answers.groups[answers.is_named]))
     seen = np.bincount(np.unique(np.stack([groups[cameras], vehicles]), axis=1)[0])

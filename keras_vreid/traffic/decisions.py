@@ -50,7 +50,8 @@ def read_decisions(source: Decisions) -> list[Decision]:
             raise table.missing(name, "Decisions are a table of a, b and decision.")
         columns.append(as_labels(table.columns[header]))
     return [
-        _checked(*row, table.place(index)) for index, row in enumerate(zip(*columns, strict=True))
+        _checked(a, b, text, table.place(index))
+        for index, (a, b, text) in enumerate(zip(*columns, strict=True))
     ]
 
 

@@ -33,7 +33,7 @@ def find_journeys(linking: Linking) -> Journeys:
     cameras, times = linking.tracks.cameras.tolist(), linking.tracks.times.tolist()
     vehicles, is_timed = linking.of_track.tolist(), linking.is_timed
     passes, trips, of_trip = [], [], []
-    last, journey, passed = -1, -1, set()
+    last, journey, passed = -1, -1, set[str]()
     for track in np.argsort(linking.of_track, kind="stable").tolist():
         is_new = last < 0 or vehicles[track] != vehicles[last]
         was_away = is_new or times[track] - times[last] > LONGEST_BREAK

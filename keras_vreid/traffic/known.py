@@ -78,7 +78,7 @@ def read_answers(
     reasons = [(a, b, f"{place} says the same") for a, b, place in ends["same"]]
     reasons += _neighbours(values, f"they share a `{known}`")
     reasons += _neighbours(np.where(is_inferred, -1, tracks), "they share a `track`")
-    groups = components(*_pairs(reasons), count)
+    groups = components(_pairs(reasons), count)
 
     value_of: dict[int, int] = {}
     for row in np.flatnonzero(values >= 0).tolist():

@@ -148,18 +148,20 @@ def link_sightings(
     if ignored.all():
         raise InputError(f"The decisions ignore every row of {sightings.source}.")
     if ignored.any():
-        units, sightings, codes, answers = (x[~ignored] for x in (units, sightings, codes, answers))
+        units, sightings = units[~ignored], sightings[~ignored]
+        codes, answers = codes[~ignored], answers[~ignored]
     sightings = _corrected(sightings, clock_offsets or {})
     fit = fit_site(units, sightings, answers) if site_fit else None
-    site = _site(units := fit.apply(units) if fit else units, sightings, codes, answers)
-    pairs, is_timed, found = _pairs(site), sightings.time is not None, {}
+    units = fit.apply(units) if fit else units
+    site, is_timed, found = _site(units, sightings, codes, answers), sightings.time is not None, {}
+    pairs = pair_site(site.tracks, site.cameras, site.answers)
     if is_timed:
         likely = site.answers.with_links(*pairs.take(pairs.probability > 0.5)[:2])
         seen = site.names, site.cameras, site.tracks.times, likely
         found = find_clock_offsets(*seen, distances or {}, trusted=set(clock_offsets or ()))
     if found:
         site = _site(units, _corrected(sightings, found), codes, answers)
-        pairs = _pairs(site)
+        pairs = pair_site(site.tracks, site.cameras, site.answers)
 
     tracks, rules = site.tracks, None
     if is_timed:
@@ -215,10 +217,6 @@ def _site(units: Vectors, sightings: Sightings, codes: Rows, answers: Answers) -
         tracks = replace(tracks, of_row=number[tracks.of_row], **own)
     names, cameras = np.unique(tracks.cameras.astype(str), return_inverse=True)
     return _Site(tracks, answers.merged(tracks.of_row), names.tolist(), cameras, repeats)
-
-
-def _pairs(site: _Site) -> ScoredPairs:
-    return pair_site(site.tracks, site.cameras, site.answers)
 
 
 def _confidence(made: ScoredPairs, answers: Answers) -> Values:

@@ -7,6 +7,7 @@ import numpy as np
 
 from keras_vreid.data.clocks import HOUR, Seconds
 from keras_vreid.data.distances import Distances, both_ways
+from keras_vreid.matching.logistic import Values
 from keras_vreid.matching.neighbours import Rows
 from keras_vreid.traffic.journeys import Journeys
 from keras_vreid.traffic.linking import Linking
@@ -81,7 +82,7 @@ def beats_strangers(seconds: Seconds, departures: Seconds, arrivals: Seconds) ->
     return bool(chance < _SIGNIFICANCE)
 
 
-def _summary(seconds: Seconds, doubts: Seconds, evidence: str) -> Row:
+def _summary(seconds: Seconds, doubts: Values, evidence: str) -> Row:
     count = len(seconds)
     evidence = INSUFFICIENT if count < FEWEST_TRIPS else evidence
     names = [f"{name}_seconds" for name in (*PERCENTILES, "median_low", "median_high")]

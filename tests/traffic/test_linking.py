@@ -143,7 +143,7 @@ def test_frames_without_times_or_tracks_are_merged_first():
 
 
 def test_cameras_63_apart_are_not_taken_for_one():
-    chains = Chains(np.array([0]), np.array([1]), 4)
+    chains = Chains(np.array([[0], [1]]), 4)
     first, second = np.array([1, 1]), np.array([2, 3])
     assert chains.closes_loop(np.array([0, 1, 63, 0]), first, second).tolist() == [False, True]
 
