@@ -48,3 +48,10 @@ def principal_subspace(rows: Vectors, rank: int) -> Vectors:
     for _ in range(2):
         basis = np.linalg.qr(rows.T @ (rows @ basis))[0]
     return basis
+
+
+def leading_components(rows: Vectors, count: int) -> Vectors:
+    """Returns the rows in fewer dimensions, in which their dot products are roughly the same."""
+    if rows.shape[1] <= count:
+        return rows
+    return rows @ principal_subspace(rows[:: len(rows) // (20 * count) + 1], count)

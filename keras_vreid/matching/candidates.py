@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from keras_vreid.data.sightings import rows_by_code
-from keras_vreid.data.vectors import Vectors, principal_subspace
+from keras_vreid.data.vectors import Vectors, leading_components
 from keras_vreid.matching.neighbours import Rows, all_neighbours
 from keras_vreid.progress import progress_bar
 
@@ -39,10 +39,8 @@ def best_later(units: Vectors, cameras: Rows) -> Rows:
     A fair match a minute later is then not crowded out by look-alikes from the rest of the week.
     Its own camera, where everything looks more alike, is searched by itself.
     """
-    reduced, codes = units, cameras.astype(np.int16)
-    if len(units) > _NEAR_TRACKS and units.shape[1] > _FAR_DIMENSIONS:
-        sample = units[:: len(units) // _NEAR_TRACKS]
-        reduced = units @ principal_subspace(sample, _FAR_DIMENSIONS)
+    codes = cameras.astype(np.int16)
+    reduced = leading_components(units, _FAR_DIMENSIONS) if len(units) > _NEAR_TRACKS else units
 
     def in_other_cameras(rows: Rows) -> Rows:
         found = []

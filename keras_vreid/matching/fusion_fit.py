@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from keras_vreid.data.clocks import Seconds
-from keras_vreid.data.vectors import Vectors
+from keras_vreid.data.vectors import Vectors, leading_components
 from keras_vreid.matching.gap_ratios import FOLDS, WIDTHS_IN_BINS, TimedPairs, held_out_ratios
 from keras_vreid.matching.gaps import Counts
 from keras_vreid.matching.logistic import Values, sigmoid
@@ -17,6 +17,8 @@ from keras_vreid.matching.neighbours import Rows, all_neighbours, paired_cosines
 
 _CANDIDATES, _PAPERS_CANDIDATES = 30, 10
 _MOST_ROUTES = 20_000
+# Comparing every pair of tracks is most of the work on a large site.
+_MOST_SEARCHED_IN_FULL, _SEARCHED_DIMENSIONS = 20_000, 128
 _ROUNDS, _SAMPLED_PAIRS = 3, 8000
 # Held-out log-likelihood that times must gain, in standard errors, to be used at all.
 _SIGNIFICANCE = 3.0
@@ -52,10 +54,15 @@ class _Candidates:
     def __init__(
         self, units: Vectors, cameras: Rows, times: Seconds, count: int, once: bool
     ) -> None:
-        near = all_neighbours(units, count, groups=cameras)
-        self.typical_best = float(np.median(near.cosines[:, 0]))
+        is_large = len(units) > _MOST_SEARCHED_IN_FULL
+        searched = leading_components(units, _SEARCHED_DIMENSIONS) if is_large else units
+        near = all_neighbours(searched, count, groups=cameras)
         row, rank = np.nonzero(np.isfinite(near.cosines))
-        other, cosines = near.rows[row, rank], near.cosines[row, rank]
+        other = near.rows[row, rank]
+        if is_large:
+            near.cosines[row, rank] = paired_cosines(units, row, other)
+        cosines = near.cosines[row, rank]
+        self.typical_best = float(np.median(near.cosines.max(axis=1)))
         first, second = np.where(cameras[row] < cameras[other], (row, other), (other, row))
         kept = np.arange(len(row))
         if once:
