@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from keras_vreid.data.vectors import Vectors
 from keras_vreid.matching.logistic import Values
 from keras_vreid.matching.neighbours import Rows
 
@@ -30,6 +31,20 @@ class Chains:
             return csr_array((shares, (track, chain[step, track])), (len(rows),) * 2) @ rows
 
         return mean_over(self._past), mean_over(self._future)
+
+    def own_cosines(self, past: Vectors, future: Vectors, pairs: Rows) -> Values:
+        """Returns the mean cosine within each pair's two chains, or NaN if both are one track.
+
+        `past` and `future` are the `means` of the unit vectors.
+        """
+        sums, counts = np.zeros((2, pairs.shape[1]))
+        for chain, means, ends in zip(
+            (self._past, self._future), (past, future), pairs, strict=True
+        ):
+            sizes = (chain >= 0).sum(axis=0)
+            sums += (sizes**2 * np.einsum("ij,ij->i", means, means) - sizes)[ends]
+            counts += (sizes**2 - sizes)[ends]
+        return np.divide(sums, counts, out=np.full_like(sums, np.nan), where=counts > 0)
 
     def closes_loop(self, cameras: Rows, first: Rows, second: Rows) -> np.ndarray:
         """Marks the pairs that would take a vehicle back to a camera that it has just passed."""

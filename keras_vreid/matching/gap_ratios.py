@@ -15,7 +15,7 @@ from keras_vreid.matching.neighbours import Rows
 
 FOLDS = 6
 # Each finer estimate is shrunk towards the one before it, by this many imaginary matches.
-WIDTHS_IN_BINS, _PRIOR_MATCHES = (9, 3, 1), 1.0
+WIDTHS_IN_BINS, _PRIOR_MATCHES = (9, 3, 1), 0.3
 # Quieter routes than these have too few matches to show a travel time.
 _BUSIEST_ROUTES, _ROUTES_AT_ONCE = 3000, 64
 

@@ -26,12 +26,14 @@ class Looks:
         self._strangers, self.pairs = strangers, pairs
         self._scaled = cosines / strangers.spreads(pairs)
         self._levels = strangers.levels[pairs].mean(axis=0)
+        self._expected: Values = np.full(len(cosines), np.nan)
         self._is_own = cameras[pairs[0]] == cameras[pairs[1]]
 
     def keep(self, pairs: np.ndarray) -> None:
         """Drops all but these pairs."""
         self.pairs, self._is_own = self.pairs[:, pairs], self._is_own[pairs]
         self._scaled, self._levels = self._scaled[pairs], self._levels[pairs]
+        self._expected = self._expected[pairs]
 
     def refit(self, vehicles: Rows, units: Vectors, chains: Chains | None) -> None:
         """Fits the strangers again. With `chains`, a score is a mean over both sides' sightings."""
@@ -43,7 +45,10 @@ class Looks:
         if chains:
             past, future = chains.means(units)
             means = paired_cosines(past, self.pairs[0], self.pairs[1], future)
-            self._scaled = (self._scaled + means / self._strangers.spreads(self.pairs)) / 2
+            spreads = self._strangers.spreads(self.pairs)
+            self._scaled = (self._scaled + means / spreads) / 2
+            # A twin is very like a vehicle, and yet less so than that vehicle's own sightings are.
+            self._expected = chains.own_cosines(past, future, self.pairs) / spreads
 
     def first_log_odds(self) -> Values:
         """Starts hopefully, with a typical track's best candidate about an even bet."""
@@ -56,21 +61,22 @@ class Looks:
     def log_ratios(self, weights: Values) -> Values:
         """Returns the log-odds that each pair's looks add, given how likely each is to match."""
         surprise = self._strangers.surprise(self._scaled - self._levels)
-        levels = self._levels / self._strangers.step
+        clues = np.stack([-self._levels, np.nan_to_num(self._expected)]) / self._strangers.step
+        kinds = 2 * self._is_own + np.isnan(self._expected)
         ratios = -self._strangers.log_density(surprise)
-        for kind in (self._is_own, ~self._is_own):
-            ratios[kind] += _log_density_of_matches(surprise[kind], levels[kind], weights[kind])
+        for kind in (kinds == number for number in range(4)):
+            ratios[kind] += _log_density_of_matches(surprise[kind], clues[:, kind], weights[kind])
         return ratios
 
 
-def _log_density_of_matches(surprise: Values, levels: Values, weights: Values) -> Values:
-    """Fits a distribution whose mean depends on the pair's level, and evaluates it."""
+def _log_density_of_matches(surprise: Values, clues: Values, weights: Values) -> Values:
+    """Fits a distribution whose mean rises with each row of `clues`, and evaluates it."""
     total = weights.sum() + _PRIOR_MATCHES
     errors = surprise - (weights @ surprise + _PRIOR_MATCHES * _MEAN) / total
-    # Where a match's cosine owes nothing to the level, its surprise falls one for one with it.
-    levels = levels - weights @ levels / max(weights.sum(), 1e-12)
-    slope = (weights * levels) @ errors / (weights @ levels**2 + _PRIOR_MATCHES)
-    errors -= np.clip(slope, -1, 0) * levels
+    clues = clues - (clues @ weights)[:, None] / max(weights.sum(), 1e-12)
+    weighted = clues * weights
+    slopes = np.linalg.solve(weighted @ clues.T + _PRIOR_MATCHES * np.eye(2), weighted @ errors)
+    errors -= slopes.clip(0, 1) @ clues
     variance = (weights @ errors**2 + _PRIOR_MATCHES * _DEVIATION**2) / total
     # Above the mean the density is held, so that more alike is never less likely.
     return logistic_log_density(np.minimum(errors, 0), np.sqrt(3 * variance) / np.pi)

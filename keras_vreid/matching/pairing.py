@@ -154,13 +154,24 @@ class _Estimate:
         )
         self._slots = Slots(cameras, first, second, self._is_timed) if competes else None
         self._closes_loop = np.zeros(len(first), int)
+        self._is_apart, self._log_twin_share = np.zeros(len(first), bool), -np.log(len(cameras))
         self._weigh(looks.first_log_odds())
 
     def improve(self) -> None:
         """Takes one step of expectation-maximization."""
         # Answers are chosen by people, so their looks are no fair sample of the matches'.
         looks = self._looks.log_ratios(self.probability * (self.verdicts == OPEN))
-        self._weigh(self._log_prior() + looks)
+        self._weigh(self._log_prior() + (self._given_twins(looks) if self._is_timed else looks))
+
+    def _given_twins(self, looks: Values) -> Values:
+        """Caps the evidence of looks, as some strangers are as alike as matches are.
+
+        Such twins show as pairs of different vehicles that look like a match and lost.
+        """
+        is_twin = self._is_apart * sigmoid(looks + self._log_twin_share)
+        twins = is_twin @ (1 - self.probability)
+        self._log_twin_share = np.log(2 * (twins + 0.5) / self._timed.sizes.sum())
+        return -np.logaddexp(-looks, self._log_twin_share)
 
     def drop_hopeless(self) -> None:
         """Forgets most candidates, for speed."""
@@ -178,6 +189,7 @@ class _Estimate:
         chains = Chains(likely, len(units)) if self._is_timed else None
         vehicles = self._answers.with_links(*np.concatenate([likely, identical], axis=1))
         self._looks.refit(vehicles, units, chains)
+        self._is_apart = np.ptp(vehicles[self._looks.pairs], axis=0) > 0
         if chains:
             self._closes_loop = chains.closes_loop(self._cameras, *self._looks.pairs).astype(int)
 

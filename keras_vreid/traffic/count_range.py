@@ -17,7 +17,8 @@ from keras_vreid.traffic.joining import DOUBT_FACTOR, Links
 
 # Each end of the range is wrong this often, by the model.
 _RISK, _DRAWS = 0.05, 2000
-_LEAST_RATE = 0.1
+# The least match rate of a route that joins two cameras, and the least doubt about any link.
+_LEAST_RATE, _LEAST_DOUBT = 0.1, 0.002
 # The logistic distributions that are tried, and the bins of log-odds that they are fitted to.
 _MEANS, _SCALES = (
     grid.ravel() for grid in np.meshgrid(np.arange(-6, 24, 0.25), np.geomspace(0.5, 6, 16))
@@ -68,9 +69,13 @@ def count_range(
             own = links.take(of_link == group)
             fewest = max(fewest, int(seen[group] - _most_missed(own, rng)))
 
-    false = rng.poisson((1 - pairs.probability[chosen.made]).sum(), _DRAWS)
+    false = rng.poisson(_errors(pairs.probability[chosen.made]), _DRAWS)
     most = count + min(int(np.quantile(false, 1 - _RISK)), len(chosen.made))
     return CountRange(int(np.clip(fewest, 1, count)), most, groups)
+
+
+def _errors(probability: Values) -> float:
+    return float(DOUBT_FACTOR * (1 - probability).clip(_LEAST_DOUBT).sum())
 
 
 def _posteriors(links: ScoredPairs, sets: Rows, count: int) -> Values:
@@ -90,6 +95,6 @@ def _most_missed(links: ScoredPairs, rng: np.random.Generator) -> float:
     recalls = sigmoid(_MEANS / _SCALES)[rng.choice(len(posterior), _DRAWS, p=posterior)]
     # A match with a very poor crop is never a candidate, and leaves no trace in the distribution.
     # Such matches are commoner where the links that were found are doubtful.
-    unseen = DOUBT_FACTOR * (1 - probability).sum()
+    unseen = _errors(probability)
     missed = rng.negative_binomial(probability.sum(), recalls) + rng.poisson(unseen, _DRAWS)
     return float(np.quantile(missed, 1 - _RISK))

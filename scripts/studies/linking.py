@@ -21,7 +21,7 @@ from scripts.harness import GeneratedTable, markdown_table
 ROADS = {"vehicles": 400, "cameras": 8}
 UNTIDY = {"loops": 0.3, "parked": 0.03, "split_tracks": 0.1, "repeated": 0.05}
 SITES = {
-    "day": ROADS | {"seed": 411},
+    "day": ROADS | {"vehicles": 500, "seed": 421},
     "night": ROADS | {"seed": 415, "lighting": "night"},
     "car park, 3 days": {"vehicles": 200, "seed": 416, "layout": "car-park", "minutes": 3 * 1440},
     "80% seen once": ROADS | {"vehicles": 700, "seed": 414, "seen_once": 0.8},
