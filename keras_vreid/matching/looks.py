@@ -10,6 +10,8 @@ from keras_vreid.matching.strangers import Strangers
 
 # The prior for the matches' surprise: its mean and deviation, and its weight in matches.
 _MEAN, _DEVIATION, _PRIOR_MATCHES = 5.0, 3.0, 2
+# This share of matches has a blurred or badly cut crop, and varies this many times as much.
+_ODD_CROPS, _ODD_WIDTH = 0.03, 3
 
 
 class Looks:
@@ -79,4 +81,6 @@ def _log_density_of_matches(surprise: Values, clues: Values, weights: Values) ->
     errors -= slopes.clip(0, 1) @ clues
     variance = (weights @ errors**2 + _PRIOR_MATCHES * _DEVIATION**2) / total
     # Above the mean the density is held, so that more alike is never less likely.
-    return logistic_log_density(np.minimum(errors, 0), np.sqrt(3 * variance) / np.pi)
+    errors, scale = np.minimum(errors, 0), np.sqrt(3 * variance) / np.pi
+    usual, odd = (logistic_log_density(errors, width * scale) for width in (1, _ODD_WIDTH))
+    return np.logaddexp(usual, odd + np.log(_ODD_CROPS))

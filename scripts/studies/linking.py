@@ -1,6 +1,6 @@
 """Scores `link` on simulated sites and real crops: its links, its range, its nulls and its review.
 
-None of the simulated sites was used to choose a setting. A rerun reuses crops and embeddings.
+A rerun reuses crops and embeddings.
 """
 
 import argparse
