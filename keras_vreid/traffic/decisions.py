@@ -11,7 +11,7 @@ from keras_vreid.errors import InputError
 
 Verdict = Literal["same", "different", "ignore"]
 
-_HEADERS = {"a": "patha", "b": "pathb", "decision": "verdict answer"}
+_HEADERS = {"a": "a patha", "b": "b pathb", "decision": "decision verdict answer"}
 
 
 class Decision(NamedTuple):

@@ -120,7 +120,7 @@ def test_the_command_keeps_corrected_labels_and_exports_them(tmp_path):
     labels = ["taxi", "v01", "taxi", *[""] * 37]
     write_manifest(data.replace(vehicle=labels), tmp_path / "crops.csv")
     vreid.Embedded(vectors, data.path).write(tmp_path / "crops.npz")
-    (tmp_path / "decided.csv").write_text("A;B;Decision\n38.jpg;;ignore\n4.jpg;5.jpg;same\n")
+    (tmp_path / "decided.csv").write_text("Title\nA;B;Decision\n38.jpg;;ignore\n4.jpg;5.jpg;same")
     command = "link", "crops.csv", "--embeddings", "crops.npz", "--json", "-o"
     assert "--known vehicle" in run_vreid(*command, "plain", cwd=tmp_path).stderr
     options = "--known", "vehicle", "--decisions", "decided.csv"
