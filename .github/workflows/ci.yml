@@ -32,6 +32,7 @@ jobs:
         if: runner.os == 'Linux'
       - run: bash .ci/run
         shell: bash
+      - run: python run.py pytest -m slow
 
   serving:
     runs-on: ubuntu-latest

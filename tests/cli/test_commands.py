@@ -48,6 +48,7 @@ def test_help_imports_nothing_heavy():
     assert "typer" in imported and "numpy" not in imported
 
 
+@pytest.mark.slow
 def test_a_run_works_as_a_model_without_tensorflows_chatter(site, small_model_folder, tmp_path):
     result = run_vreid(
         "train", site.source, "-o", tmp_path, "-m", small_model_folder, "--epochs", 1

@@ -86,6 +86,7 @@ def in_two_processes(arguments):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="several processes are run on Linux only")
+@pytest.mark.slow
 def test_two_processes_train_and_resume_as_one_does(
     site, small_model_folder, tmp_path, monkeypatch
 ):

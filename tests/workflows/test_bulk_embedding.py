@@ -41,6 +41,7 @@ def watched(tmp_path):
     assert (tmp_path / "network.log").read_text() == ""
 
 
+@pytest.mark.slow
 def test_a_killed_worker_loses_and_repeats_no_row(site, tmp_path, watched):
     files, shards = files_of(site) * 12, tmp_path / "shards"
     (tmp_path / "crops.csv").write_text("\n".join(["path", *files]))

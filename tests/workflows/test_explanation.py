@@ -12,7 +12,9 @@ from keras_vreid.reports.saliency import Saliency
 EMBEDDERS = [name for name in presets_to_test() if vreid.read_card(name).task == "embedding"]
 
 
-@pytest.mark.parametrize("name", EMBEDDERS)
+@pytest.mark.parametrize(
+    "name", ["fast", *(pytest.param(name, marks=pytest.mark.slow) for name in EMBEDDERS)]
+)
 def test_masking_the_marked_regions_costs_more_than_masking_others(site, name):
     saliency, rng = Saliency(vreid.from_preset(name)), np.random.default_rng(0)
     rows = [np.flatnonzero(site.vehicle == vehicle)[:2] for vehicle in np.unique(site.vehicle)[:8]]
@@ -41,6 +43,7 @@ def test_a_mirrored_branch_marks_the_place_where_the_thing_is():
     assert (marked[6:10, 4:8].min(), marked[:, 16:].max()) == pytest.approx((1, 0), abs=0.2)
 
 
+@pytest.mark.slow
 def test_each_direction_has_its_own_networks_part(site, tmp_path):
     files, name = [site.file(0), site.file(1)], "qd_dlf.two_camera"
     result = json.loads(
