@@ -19,8 +19,11 @@ def review_order(linking: Linking) -> Rows:
     low, high = np.sort(vehicles[np.stack([first, second])[:, order]], axis=0)
     is_offered[order[np.unique(low * len(vehicles) + high, return_index=True)[1]]] = True
     is_offered &= linking.is_linked | (vehicles[first] != vehicles[second])
-    # Cutting a link parts a vehicle somewhere, and a cut in the middle parts the most pairs.
-    of_cut = (1 - probability) * sizes[first] ** 2 / 4
+    # Cutting a link parts a vehicle's tracks up to there from its later ones.
+    by_vehicle = np.argsort(vehicles, kind="stable")
+    before = np.argsort(by_vehicle) - vehicles[by_vehicle].searchsorted(vehicles)
+    up_to = before[np.minimum(first, second)] + 1
+    of_cut = (1 - probability) * up_to * (sizes[first] - up_to)
     gains = np.where(linking.is_linked, of_cut, probability * sizes[first] * sizes[second])
     places = np.flatnonzero(is_offered)
     return places[np.argsort(-gains[places], kind="stable")]
