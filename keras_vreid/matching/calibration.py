@@ -74,7 +74,7 @@ class MatchCalibration:
         truth = np.arange(len(cosines)) < len(sides[0])
         line: Values = np.zeros(2)
         for _ in range(30):
-            line = logistic_step(line, features, 0, truth, np.zeros(2), np.full(2, 10.0))
+            line = logistic_step(line, features, truth, np.zeros(2), np.full(2, 10.0))
         slope = float(line[1] / cosines.std())
         kept = rivals[:: -(-len(rivals) // _MOST_QUERIES)].clip(-1).astype(float).round(4).tolist()
         return cls(

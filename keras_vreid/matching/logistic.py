@@ -24,13 +24,12 @@ def logistic_log_density(x: Values, scale: Values | float) -> Values:
 def logistic_step(
     line: Values,
     features: Values,
-    offsets: Values | int,
     truth: NDArray[Any],
     prior: Values,
     spread: Values,
 ) -> Values:
     """Takes a bounded Newton step of logistic regression, under a Gaussian prior on `line`."""
-    fitted = sigmoid(line @ features + offsets)
+    fitted = sigmoid(line @ features)
     gradient = features @ (truth - fitted) - (line - prior) / spread**2
     curvature = (features * (fitted * (1 - fitted))) @ features.T + np.diag(spread**-2.0)
     step = np.linalg.solve(curvature, gradient)

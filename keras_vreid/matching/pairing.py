@@ -177,7 +177,6 @@ class _Estimate:
         """Forgets most candidates, for speed."""
         kept = self.log_odds > _HOPELESS
         self.verdicts, self.probability = self.verdicts[kept], self.probability[kept]
-        self._closes_loop = self._closes_loop[kept]
         self._looks.keep(kept)
         self._timed.keep(kept)
         if self._slots:
