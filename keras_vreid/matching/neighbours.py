@@ -104,3 +104,10 @@ def paired_cosines(
 def ranges(starts: Rows, lengths: Rows) -> Rows:
     """Returns the ranges from each start, of each length, one after another."""
     return np.arange(lengths.sum()) + np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
+
+
+def ranks_in_groups(groups: Rows) -> Rows:
+    """Returns, for each entry, how many earlier entries hold the same number."""
+    order, ranks = np.argsort(groups, kind="stable"), np.empty(len(groups), int)
+    ranks[order] = np.arange(len(groups)) - groups[order].searchsorted(groups[order])
+    return ranks

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from keras_vreid.matching.neighbours import Rows
+from keras_vreid.matching.neighbours import Rows, ranks_in_groups
 from keras_vreid.traffic.linking import Linking
 from keras_vreid.traffic.review import review_order
 
@@ -41,7 +41,7 @@ def offer_for_review(linking: Linking, seed: int) -> Offer:
 
     def candidates(among: Rows, *ends: Rows) -> Rows:
         among = among[np.argsort(-probability[among], kind="stable")]
-        return among[np.min([_ranks(end[among]) for end in ends], axis=0) < _CANDIDATES]
+        return among[np.min([ranks_in_groups(end[among]) for end in ends], axis=0) < _CANDIDATES]
 
     beside_early = np.concatenate(
         [candidates(np.flatnonzero(np.isin(end, end[early])), end) for end in (first, second)]
@@ -57,13 +57,6 @@ def offer_for_review(linking: Linking, seed: int) -> Offer:
     ends = np.column_stack([first[pictured], second[pictured]]).ravel()
     by_vehicle = np.argsort(linking.of_track, kind="stable")
     return Offer(pairs, len(doubtful), place[sample], _distinct(ends, by_vehicle))
-
-
-def _ranks(tracks: Rows) -> Rows:
-    """Returns, for each entry, how many earlier entries hold the same track."""
-    order, ranks = np.argsort(tracks, kind="stable"), np.empty(len(tracks), int)
-    ranks[order] = np.arange(len(tracks)) - tracks[order].searchsorted(tracks[order])
-    return ranks
 
 
 def _distinct(*parts: Rows) -> Rows:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from keras_vreid.matching.neighbours import Rows
+from keras_vreid.matching.neighbours import Rows, ranks_in_groups
 from keras_vreid.traffic.linking import Linking
 
 
@@ -20,9 +20,7 @@ def review_order(linking: Linking) -> Rows:
     is_offered[order[np.unique(low * len(vehicles) + high, return_index=True)[1]]] = True
     is_offered &= linking.is_linked | (vehicles[first] != vehicles[second])
     # Cutting a link parts a vehicle's tracks up to there from its later ones.
-    by_vehicle = np.argsort(vehicles, kind="stable")
-    before = np.argsort(by_vehicle) - vehicles[by_vehicle].searchsorted(vehicles)
-    up_to = before[np.minimum(first, second)] + 1
+    up_to = ranks_in_groups(vehicles)[np.minimum(first, second)] + 1
     of_cut = (1 - probability) * up_to * (sizes[first] - up_to)
     gains = np.where(linking.is_linked, of_cut, probability * sizes[first] * sizes[second])
     places = np.flatnonzero(is_offered)
